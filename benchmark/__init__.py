@@ -1,0 +1,41 @@
+"""lowshot-bench: benchmarks for few-shot image classification.
+
+Names are imported on first use, so that commands which only read results never import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from benchmark.api import run as run
+    from benchmark.backbones.recipe import Recipe as Recipe
+    from benchmark.core.base import Base as Base
+    from benchmark.core.method import Method as Method
+    from benchmark.core.method import Training as Training
+    from benchmark.core.parts import Hallucinator as Hallucinator
+    from benchmark.core.parts import Learner as Learner
+    from benchmark.core.support import Classifier as Classifier
+    from benchmark.core.support import Support as Support
+    from benchmark.data.dataset import Dataset as Dataset
+    from benchmark.errors import UserError as UserError
+
+_HOMES = {
+    "run": "api",
+    "Recipe": "backbones.recipe",
+    "Base": "core.base",
+    "Method": "core.method",
+    "Training": "core.method",
+    "Hallucinator": "core.parts",
+    "Learner": "core.parts",
+    "Classifier": "core.support",
+    "Support": "core.support",
+    "Dataset": "data.dataset",
+    "UserError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'benchmark' has no attribute {name!r}")
+    return getattr(import_module(f"benchmark.{_HOMES[name]}"), name)

@@ -1,0 +1,44 @@
+"""Random views of a whole batch at once, on the device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from benchmark.backbones.recipe import Recipe
+
+
+def as_floats(pixels: Tensor) -> Tensor:
+    """Bytes [n, side, side, channels] as [n, channels, side, side] in 0..1, channels last in memory."""
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
+
+
+def crop(images: Tensor, size: int) -> Tensor:
+    start = (images.shape[-1] - size) // 2
+    return images[..., start : start + size, start : start + size]
+
+
+def random_view(images: Tensor, recipe: Recipe, rng: torch.Generator) -> Tensor:
+    """One affine warp for each image, which also crops it to the network's size."""
+    if recipe.augment == "none":
+        return crop(images, recipe.size)
+    count, channels = images.shape[:2]
+
+    def uniform(limit: float, *shape: int) -> Tensor:
+        return (torch.rand(count, *shape, generator=rng, device=images.device) * 2 - 1) * limit
+
+    if recipe.augment == "drawing":
+        linear = torch.eye(2, device=images.device) + uniform(0.2, 2, 2)
+        shift = uniform(0.12, 2)
+    else:
+        # Large pictures can spare more: down to a quarter of the area, against two thirds.
+        zoom = 0.75 + uniform(0.25, 1) if recipe.size > 128 else 0.92 + uniform(0.12, 1)
+        extent = zoom * uniform(0.08, 2).exp()
+        shift = uniform(1, 2) * (1 - extent).clamp(min=0.16)
+        extent[:, 0] *= torch.where(uniform(1) < 0, -1, 1)
+        linear = extent.diag_embed()
+        mean = images.mean(1, keepdim=True)
+        images = torch.lerp(mean, images, 1 + uniform(0.3, 1, 1, 1)) * (1 + uniform(0.25, 1, 1, 1))
+    warp = torch.cat([linear, shift[..., None]], dim=-1)
+    grid = functional.affine_grid(warp, [count, channels, recipe.size, recipe.size], align_corners=False)
+    padding = "border" if recipe.augment == "drawing" else "reflection"
+    return functional.grid_sample(images, grid, padding_mode=padding, align_corners=False)

@@ -1,0 +1,56 @@
+"""A network together with the preparation of its input."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark.backbones.augment import crop
+from benchmark.backbones.recipe import Recipe
+from benchmark.compute import reduced
+
+# Top and left edges of the extra views, as shares of the spare border.
+_CORNERS = ((0, 0), (1, 1), (0, 1), (1, 0))
+
+
+class Encoder(nn.Module):
+    """Maps images in 0..1, [..., channels, side, side], to float32 features [..., dim]."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        mean: tuple[float, ...] = (0.45,),
+        std: tuple[float, ...] = (0.25,),
+    ) -> None:
+        super().__init__()
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.recipe = recipe
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        batch = images.reshape(-1, *images.shape[-3:])
+        views = 1 if self.training else self.recipe.views
+        features = torch.stack([self._encode(self._view(batch, number)) for number in range(views)])
+        return features.mean(0).view(*images.shape[:-3], -1)
+
+    def _encode(self, images: Tensor) -> Tensor:
+        with reduced():
+            features: Tensor = self.network((images - self.mean) / self.std)
+        return features.float()
+
+    def _view(self, images: Tensor, number: int) -> Tensor:
+        """The centre, then the corners. For photos, every second view mirrors the one before."""
+        if self.recipe.augment == "photo":
+            number, mirrored = divmod(number, 2)
+            images = images.flip(-1) if mirrored else images
+        if number == 0:
+            return crop(images, self.recipe.size)
+        spare = images.shape[-1] // 8
+        top, left = (share * spare for share in _CORNERS[(number - 1) % len(_CORNERS)])
+        side = images.shape[-1] - spare
+        corner = images[..., top : top + side, left : left + side]
+        return functional.interpolate(corner, self.recipe.size, mode="bilinear")

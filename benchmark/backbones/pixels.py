@@ -1,0 +1,51 @@
+"""Decoded images by row."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from benchmark.backbones.augment import as_floats
+from benchmark.backbones.recipe import Recipe
+from benchmark.compute import current
+from benchmark.data.catalog import Images, Ints
+from benchmark.data.decode import decode
+from benchmark.storage.cache import Cache
+from benchmark.storage.digest import digest, source_digest
+from benchmark.storage.rows import RowStore
+
+_KEEP_BELOW = 4 << 30
+
+
+class Pixels:
+    """Decodes on demand, or once for rows that training will read many times."""
+
+    def __init__(self, images: Images, content: str, recipe: Recipe, cache: Cache) -> None:
+        self._images = images
+        self._form = (recipe.side, recipe.fit, recipe.grey)
+        self._row_bytes = recipe.side**2 * (1 if recipe.grey else 3)
+        self.key = digest(content, self._form, source_digest(decode.__module__, follow_imports=False))
+        self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(self._form)})
+
+    def keep(self, rows: Ints) -> None:
+        """Cache these rows, unless they would fill the disk."""
+        if rows.size * self._row_bytes < _KEEP_BELOW:
+            self._store.ensure(rows, self._decode, "decode")
+
+    ensure = keep
+
+    def take(self, rows: Ints) -> Tensor:
+        """[*rows.shape, channels, side, side] in 0..1, on the current device."""
+        flat = rows.ravel()
+        pixels = self._store.take(flat) if self._store.holds(flat).all() else self._decode(flat)
+        return as_floats(torch.from_numpy(pixels).to(current().device)).unflatten(0, rows.shape)
+
+    def _decode(self, rows: Ints) -> NDArray[np.uint8]:
+        def decode_all(share: Ints) -> NDArray[np.uint8]:
+            return np.stack([decode(self._images, row, *self._form) for row in share.tolist()])
+
+        threads = min(torch.get_num_threads(), len(rows))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(decode_all, np.array_split(rows, threads))))

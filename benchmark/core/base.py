@@ -1,0 +1,74 @@
+"""What a method may know before it meets a task."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmark.core.support import Support
+from benchmark.data.catalog import Groups, Ints, spans
+from benchmark.errors import Unsupported
+
+_SAMPLE_ROWS = 20_000
+
+
+class Inputs(Protocol):
+    """Features or pixels, by row of a data set."""
+
+    def ensure(self, rows: Ints) -> None:
+        """Get ready, in bulk, for many calls of `take` on these rows."""
+
+    def take(self, rows: Ints) -> Tensor:
+        """[*rows.shape, ...] in float32, on the current device."""
+
+
+@dataclass(frozen=True)
+class Base:
+    """The training examples of the base classes. Nothing is embedded or read until it is asked for."""
+
+    _inputs: Inputs
+    _groups: Groups
+    dim: int
+    #: The ways and shots of every task to come, where the protocol fixes them.
+    ways: int | None = None
+    shots: int | None = None
+
+    @property
+    def sizes(self) -> Ints:
+        """How many examples each base class has."""
+        if not len(self._groups.sizes):
+            raise Unsupported("it needs training classes, and this data set has none (see --train-on)")
+        return self._groups.sizes
+
+    def take(self, classes: Ints, positions: Ints) -> Tensor:
+        """Examples by base class and position within it; the two arrays broadcast."""
+        return self._inputs.take(self._groups.rows[self._groups.starts[classes] + positions])
+
+    @cached_property
+    def sample(self) -> Support:
+        """About 20,000 examples, the same number from each class where it has them, as one task."""
+        counts = np.minimum(self.sizes, max(_SAMPLE_ROWS // len(self.sizes), 2))
+        classes = np.repeat(np.arange(len(counts)), counts)
+        positions = spans(np.zeros_like(counts), counts) * self.sizes[classes] // counts[classes]
+        return Support(self.take(classes, positions)[None], counts)
+
+    @cached_property
+    def mean(self) -> Tensor:
+        """[dim]: the mean of all base examples."""
+        total = int(self.sizes.sum())
+        self._inputs.ensure(self._groups.rows)
+        chunks = np.array_split(self._groups.rows, total // _SAMPLE_ROWS + 1)
+        return torch.stack([self._inputs.take(chunk).sum(0) for chunk in chunks]).sum(0) / total
+
+    @cached_property
+    def rms(self) -> float:
+        """The typical size of one feature. Dividing by it lets one learning rate suit any backbone."""
+        return float(self.sample.x.square().mean().sqrt()) or 1.0
+
+    @cached_property
+    def signed(self) -> bool:
+        """Whether features can be negative, as a vision transformer's are."""
+        return bool((self.sample.x < 0).any())

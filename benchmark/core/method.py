@@ -1,0 +1,65 @@
+"""A method: learner × hallucinator × training recipe."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from benchmark.core.parts import Hallucinator, Learner
+
+
+@dataclass(frozen=True)
+class Training:
+    """Meta-training with AdamW. The protocol fills in the fields that are None."""
+
+    #: An upper bound: training stops once validation stops improving.
+    steps: NonNegativeInt = 5000
+    rate: PositiveFloat = 1e-4
+    #: For parameters that are a single number, such as a temperature, which must travel much further.
+    scalar_rate: NonNegativeFloat = 1e-2
+    #: End to end, for the backbone.
+    backbone_rate: NonNegativeFloat = 1e-4
+    weight_decay: NonNegativeFloat = 0.0
+    #: Episodes in a step.
+    batch: PositiveInt = 1
+    ways: Annotated[int, Field(ge=2)] | None = None
+    #: Each few-shot class draws its number of examples from these.
+    shots: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] | None = None
+    #: This share of an episode's classes has `many_shots` examples, as base classes do in the joint test.
+    many_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    many_shots: PositiveInt = 20
+    queries: PositiveInt = 5
+    #: Steps between validations, and how many may pass without a new best.
+    validate_every: PositiveInt = 100
+    patience: PositiveInt = 3
+
+
+@dataclass(frozen=True)
+class Method:
+    """A row of the table. A plugin file exports `METHODS = [Method(...)]`."""
+
+    name: str
+    learner: Learner
+    hallucinator: Hallucinator | None = None
+    training: Training = field(default_factory=Training)
+    #: False trains the learner alone, and adds the hallucinator at test time.
+    retrain: bool = True
+    #: Settings of the hallucinator that change after training.
+    at_test: Mapping[str, Any] = field(default_factory=dict)
+    #: Settings, written as for `--set`, under `"episodes"` (any protocol but lowshot) and `"end_to_end"`.
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    description: str = ""
+    #: Names such as `paper` under which `--method` finds it.
+    groups: tuple[str, ...] = ()
+    #: Why it cannot run here, such as a package to install. Empty if it can.
+    unavailable: str = ""
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner.settings(),
+            "hallucinator": None if self.hallucinator is None else self.hallucinator.settings(),
+            "training": asdict(self.training),
+            "retrain": self.retrain,
+            "at_test": dict(self.at_test),
+        }

@@ -1,0 +1,78 @@
+"""The two kinds of part that a method is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from benchmark.core.base import Base
+from benchmark.core.support import Classifier, Support
+from benchmark.data.catalog import Ints
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+class Configured(nn.Module):
+    """A module whose annotated class attributes are its settings, as in a dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(cls, eq=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+
+
+class Part(Configured):
+    """The instance in a `Method` holds settings only. Each run builds a copy of its own."""
+
+    def build(self, base: Base) -> None:
+        """Create layers, parameters and buffers. Called in every run, before weights are loaded."""
+
+    def prepare(self, base: Base, rng: torch.Generator) -> None:
+        """Slow work on the base classes. What it leaves in parameters and buffers is cached."""
+
+    def built(self, base: Base) -> Self:
+        copy = replace(self)
+        copy.build(base)
+        return copy
+
+    def settings(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"class": type(self).__name__, **values}
+
+
+class Learner(Part):
+    """Turns a support set into a classifier. Its parameters, if it has any, are meta-trained."""
+
+    #: Whether a query's scores may depend on the other queries. It then gets all of them at once.
+    transductive: ClassVar[bool] = False
+    #: Whether it is built for one number of ways.
+    fixed_ways: ClassVar[bool] = False
+    #: Whether gradients reach the support set, as training a hallucinator or a backbone needs.
+    differentiable: ClassVar[bool] = True
+
+    def fit(self, support: Support) -> Classifier:
+        """Keep nothing on `self`: whatever depends on the task belongs to the returned function."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit(support)")
+
+
+class AdaptingLearner(Learner):
+    """A learner that, end to end, also changes the backbone for each task."""
+
+    def fit_images(self, encoder: nn.Module, support: Support) -> Callable[[Tensor], Tensor]:
+        """As `fit`, with images in place of features."""
+        raise NotImplementedError
+
+
+class Hallucinator(Part):
+    """Makes up examples for classes that have few."""
+
+    #: Classes are topped up to this many examples.
+    n_aug: PositiveInt = 8
+
+    def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
+        """[episodes, sum(counts), dim]: `counts[k]` new examples of each class k, in class order."""
+        raise NotImplementedError(f"{type(self).__name__} must define generate(support, counts, rng)")

@@ -1,0 +1,72 @@
+"""Labelled examples for a batch of tasks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmark.data.catalog import Ints, spans
+
+#: Maps queries [episodes, queries, dim] to scores [episodes, queries, ways]; their softmax is p(class).
+Classifier = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Support:
+    """`x` is [episodes, rows, dim]: first `counts[0]` rows of label 0, then those of label 1, and so on.
+
+    The episodes of a batch share `counts`. So one layout serves a single 507-way task with very unequal
+    classes and a hundred 5-way episodes, and there is never any padding to mask.
+    """
+
+    x: Tensor
+    counts: Ints
+
+    @property
+    def ways(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def y(self) -> Tensor:
+        """The label of each row, [rows]."""
+        return self.on_device(np.repeat(np.arange(self.ways), self.counts))
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Each row's share of its class, [rows]. Weighting rows by it makes classes count equally."""
+        return 1 / self.on_device(self.counts)[self.y]
+
+    def on_device(self, numbers: Ints) -> Tensor:
+        return torch.from_numpy(numbers).to(self.x.device, non_blocking=True)
+
+    def with_x(self, x: Tensor) -> "Support":
+        return Support(x, self.counts)
+
+    def class_means(self, values: Tensor | None = None) -> Tensor:
+        """[episodes, ways, k]: the mean over each class of `values` [episodes, rows, k], by default `x`."""
+        values = self.x if values is None else values
+        if (self.counts == self.counts[0]).all():
+            return values.unflatten(1, (self.ways, -1)).mean(2)
+        sums = values.new_zeros(len(values), self.ways, values.shape[2]).index_add(1, self.y, values)
+        return sums / self.on_device(self.counts)[:, None]
+
+    def capped(self, most: int) -> "Support":
+        """At most `most` rows of each class, evenly spread."""
+        if self.counts.max() <= most:
+            return self
+        kept = np.minimum(self.counts, most)
+        within = spans(np.zeros_like(kept), kept) * np.repeat(self.counts, kept) // np.repeat(kept, kept)
+        return Support(self.x[:, self.on_device(np.repeat(self.starts, kept) + within)], kept)
+
+    def pick(self, counts: Ints, rng: torch.Generator) -> Tensor:
+        """[episodes, sum(counts), dim]: `counts[k]` rows of each class k, drawn with replacement."""
+        starts, sizes = (self.on_device(np.repeat(each, counts)) for each in (self.starts, self.counts))
+        draws = torch.randint(1 << 62, (len(self.x), len(sizes)), generator=rng, device=self.x.device)
+        return self.x.take_along_dim((starts + draws % sizes)[..., None], dim=1)

@@ -1,0 +1,1 @@
+"""Data sets: files, classes and splits."""

@@ -1,0 +1,147 @@
+"""What a data set tells the rest of the program: its classes, examples and splits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from benchmark.errors import UserError, listing
+from benchmark.storage.digest import digest
+
+Ints = NDArray[np.int64]
+
+
+class Images(ABC):
+    """Pictures by row. `open` is called from several threads."""
+
+    @abstractmethod
+    def name(self, row: int) -> str:
+        """A stable id that also tells a person which file is meant."""
+
+    @abstractmethod
+    def open(self, row: int) -> Image.Image:
+        """The picture, in any mode; it need not be decoded yet."""
+
+
+class Embeddings(ABC):
+    """Features computed elsewhere, by row."""
+
+    backbone: str
+    #: The classes that their backbone saw, `"outside"` for other data, or None if nobody said.
+    trained_on: tuple[str, ...] | str | None = None
+
+    def declare(self, trained_on: str, base: tuple[str, ...]) -> None:
+        """Take the user's word, `--set data.trained_on=`, for what the backbone saw."""
+        meanings = {"unknown": None, "base": base, "outside": "outside"}
+        if trained_on not in meanings:
+            raise UserError(f"data.trained_on={trained_on} is not valid. Choose from: {listing(meanings)}.")
+        self.trained_on = meanings[trained_on]
+
+    @abstractmethod
+    def read(self, rows: Ints) -> NDArray[np.floating]:
+        """[len(rows), dim], finite. `rows` ascend."""
+
+
+@dataclass(frozen=True)
+class ClassSplit:
+    """Class numbers for the episodic protocols."""
+
+    train: Ints
+    val: Ints
+    test: Ints
+
+
+@dataclass(frozen=True)
+class LowShotSplit:
+    """Class numbers for the low-shot protocol, in a validation half and a test half."""
+
+    base_val: Ints
+    base_test: Ints
+    novel_val: Ints
+    novel_test: Ints
+    #: For each class, how many of its last examples are queries.
+    held_out: Ints
+    #: Fixed trials, [trials, classes, shots] of positions within the class. None draws seeded ones.
+    trials: Ints | None = None
+
+    @property
+    def base(self) -> Ints:
+        return np.union1d(self.base_val, self.base_test)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Rows grouped by class: the first `sizes[0]` are of one class, and so on."""
+
+    rows: Ints
+    sizes: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def labels(self) -> Ints:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+
+def spans(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges `start, ..., start + size - 1`, one after another."""
+    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """One copy of a data set.
+
+    Examples are numbered by row, class after class and by stable id within a class, so nothing is listed
+    one by one and nothing depends on the order in which a folder was read.
+    """
+
+    #: The name on boards. A partial or altered copy must not carry the real benchmark's name.
+    name: str
+    classes: tuple[str, ...]
+    sizes: Ints
+    examples: Images | Embeddings
+    #: A digest of the examples' content.
+    content: str
+    split: ClassSplit | None = None
+    lowshot: LowShotSplit | None = None
+    #: Sets of classes, such as alphabets, that a `variable` episode stays within.
+    families: tuple[Ints, ...] = ()
+    #: Fixed test episodes, [runs, ways] of classes whose first example is the support and second the query.
+    runs: Ints | None = None
+    #: Data sets with the same namespace mean the same thing by a class name. Empty means its own.
+    namespace: str = ""
+    #: What a reader of the table must know, such as that the split is not the official one.
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def fingerprint(self) -> str:
+        splits = (self.split, self.lowshot, self.families, self.runs)
+        return digest(self.content, self.classes, self.sizes, splits)
+
+    def identity(self, class_name: str) -> str:
+        """The name under which a class can be compared between data sets."""
+        return f"{self.namespace or self.name}/{class_name}"
+
+    def identities(self, classes: Ints) -> set[str]:
+        return {self.identity(self.classes[number]) for number in classes}
+
+    def groups(self, classes: Ints, sizes: Ints | None = None) -> Groups:
+        """The rows of `classes`; only the first `sizes` of each, if given."""
+        sizes = self.sizes[classes] if sizes is None else sizes
+        return Groups(spans(self.starts[classes], sizes), sizes)
+
+    def require(self, classes: Ints, found: Ints, needed: int, purpose: str) -> None:
+        """Refuse, by name, classes that have fewer than `needed` examples."""
+        small = [f"{self.classes[c]!r} has {n}" for c, n in zip(classes, found, strict=True) if n < needed]
+        if small:
+            raise UserError(f"{self.name}: each class needs {needed} {purpose}, but {listing(small)}.")

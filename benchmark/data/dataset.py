@@ -1,0 +1,61 @@
+"""The data set plugin, and what it is told about where to look."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmark.backbones.recipe import Recipe
+from benchmark.data.catalog import Catalog
+from benchmark.errors import UserError
+from benchmark.storage.cache import Cache
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where the user keeps data, and what they allow."""
+
+    root: Path
+    cache: Cache
+    features: Path | None = None
+    download: bool = False
+    #: Whether an incomplete copy may be used, under another name.
+    partial: bool = False
+    #: The data set's `options`, with the user's `--set data.KEY=VALUE` applied.
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def find(self, folders: tuple[str, ...], *markers: str) -> Path | None:
+        """The first of `root/<folder>` and `root` itself that holds a match of any glob in `markers`."""
+        for candidate in (*(self.root / folder for folder in folders), self.root):
+            if any(next(candidate.glob(marker), None) for marker in markers):
+                return candidate
+        return None
+
+    def partial_copy(self, name: str, shortfall: str) -> tuple[str, tuple[str, ...]]:
+        """The name and note for an incomplete copy of a benchmark, if the user allows one."""
+        if not self.partial:
+            raise UserError(
+                f"This copy of {name} is incomplete: {shortfall}. "
+                f"Complete it, or add --allow-partial to run on it as {name}-partial."
+            )
+        return f"{name}-partial", (f"Partial data, not the official benchmark: {shortfall}.",)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A source of examples. A plugin file exports `DATASETS = [Dataset(...)]`."""
+
+    name: str
+    description: str
+    load: Callable[[Location], Catalog]
+    #: The first is the default.
+    protocols: tuple[str, ...] = ("lowshot", "episodic", "variable")
+    backbone: str = "conv4"
+    recipe: Recipe = field(default_factory=Recipe)
+    #: Names and defaults of what `--set data.KEY=VALUE` may change.
+    options: Mapping[str, str] = field(default_factory=dict)
+    #: Settings, written as for `--set`, that every method gets on this data set.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    #: Names such as `meta_dataset` under which `--dataset` finds it.
+    groups: tuple[str, ...] = ()
+    licence: str = ""
+    citation: str = ""

@@ -1,0 +1,1 @@
+"""Hallucinators: extra support examples for small classes."""

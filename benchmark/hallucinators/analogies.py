@@ -1,0 +1,84 @@
+"""Hallucination by analogy (Hariharan and Girshick 2017): for A : B :: C : D, predict B from A, C and D."""
+
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark.compute import reduced
+from benchmark.core.base import Base
+from benchmark.core.parts import Hallucinator
+from benchmark.core.support import Support
+from benchmark.data.catalog import Ints
+from benchmark.errors import Unsupported
+from benchmark.hallucinators.mining import best_analogies, k_means
+from benchmark.learners.logistic import LogisticRegression
+from benchmark.progress import track
+
+_HIDDEN, _BATCH, _MSE_WEIGHT = 512, 128, 10.0
+_MOST_CLUSTERED, _CLASSES_AT_ONCE = 1300, 16
+
+
+class Analogies(Hallucinator):
+    n_aug: PositiveInt = 20
+    #: For each base class, or as many as its smallest has examples.
+    centroids: Annotated[int, Field(ge=2)] = 100
+    #: How many random centroid pairs are matched, each against every pair of every other class. 0 is all.
+    pairs: NonNegativeInt = 30_000
+    generator_steps: PositiveInt = 2000
+    generator_rate: PositiveFloat = 1e-3
+
+    def build(self, base: Base) -> None:
+        k = min(self.centroids, int(base.sizes.min()))
+        if k < 2 or len(base.sizes) < 2:
+            raise Unsupported("analogies need two base classes, and two examples in each")
+        self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))
+        self.centres = nn.Buffer(torch.zeros(len(base.sizes), k, base.dim))
+        self.network = nn.Sequential(
+            *(nn.Linear(3 * base.dim, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()),
+            *(nn.Linear(_HIDDEN, base.dim), nn.Identity() if base.signed else nn.ReLU()),
+        ).requires_grad_(False)
+
+    def prepare(self, base: Base, rng: torch.Generator) -> None:
+        classes, k, _ = self.centres.shape
+        positions = np.arange(min(int(base.sizes.max()), _MOST_CLUSTERED))
+        for block in np.array_split(np.arange(classes), -(-classes // _CLASSES_AT_ONCE)):
+            # Smaller classes wrap around to fill the batch.
+            points = base.take(block[:, None], positions % base.sizes[block, None])
+            self.centres[block[0] : block[-1] + 1] = k_means(points, k)
+        chosen = torch.randperm(classes * k * (k - 1), generator=rng, device=rng.device)[: self.pairs or None]
+        own, a, offset = torch.unravel_index(chosen, (classes, k, k - 1))
+        pairs = torch.stack([own, a, (a + 1 + offset) % k], dim=1)
+        matches, cosines = best_analogies(self.centres, pairs)
+        if not (cosines > 0).any():
+            raise Unsupported("the base classes' examples are all alike, so there are no analogies")
+        self._train(torch.cat([pairs, matches], dim=1)[cosines > 0], LogisticRegression().solve(base.sample)[0], rng)
+
+    def _train(self, analogies: Tensor, classifier: Tensor, rng: torch.Generator) -> None:
+        optimiser = torch.optim.Adam(self.network.requires_grad_(True).parameters(), fused=True)
+        for step in track(range(self.generator_steps), "analogy generator"):
+            drawn = torch.randint(len(analogies), (_BATCH,), generator=rng, device=rng.device)
+            own, a, b, other, c, d = analogies[drawn].T
+            made = self._transform(self.centres[own, a], self.centres[other, c], self.centres[other, d])
+            error = functional.mse_loss(made, self.centres[own, b]) / self.rms**2
+            loss = functional.cross_entropy(made @ classifier[:-1] + classifier[-1], own) + _MSE_WEIGHT * error
+            optimiser.param_groups[0]["lr"] = self.generator_rate * (1 - step / self.generator_steps)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        self.network.requires_grad_(False)
+
+    def _transform(self, a: Tensor, c: Tensor, d: Tensor) -> Tensor:
+        with reduced():
+            made: Tensor = self.network(torch.cat([a, c, d], dim=-1) / self.rms)
+        return made.float() * self.rms
+
+    def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
+        seeds = support.pick(counts, rng)
+        classes, k, _ = self.centres.shape
+        drawn = torch.randint(classes * k * (k - 1), seeds.shape[:2], generator=rng, device=seeds.device)
+        other, c, offset = torch.unravel_index(drawn, (classes, k, k - 1))
+        return self._transform(seeds, self.centres[other, c], self.centres[other, (c + 1 + offset) % k])

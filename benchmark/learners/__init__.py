@@ -1,0 +1,1 @@
+"""Learners: from a support set to a classifier."""

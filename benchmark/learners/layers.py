@@ -1,0 +1,58 @@
+"""Layers that several parts share."""
+
+import torch
+from torch import Tensor, nn
+
+from benchmark.compute import reduced
+
+
+class CopyingMlp(nn.Module):
+    """Layers with ReLU that start as the identity, so training begins from the features as they are.
+
+    A ReLU would erase negative features. For signed ones the hidden layers are twice as wide and carry the
+    positive and negative parts apart, and the last layer has no ReLU. `extra` more inputs start unused.
+    """
+
+    def __init__(self, dim: int, layers: int, signed: bool, extra: int = 0) -> None:
+        super().__init__()
+        width = 2 * dim if signed else dim
+        stack: list[nn.Module] = []
+        for place in range(layers):
+            first, last = place == 0, place == layers - 1
+            layer = nn.Linear(dim + extra if first else width, dim if last else width)
+            start = torch.eye(dim if first or last else width)
+            if signed and first != last:
+                start = torch.cat([start, -start], dim=0 if first else 1)
+            with torch.no_grad():
+                layer.bias.zero_()
+                layer.weight.zero_()[:, : start.shape[1]] = start
+            stack += [layer] if signed and last else [layer, nn.ReLU(inplace=True)]
+        self.layers = nn.Sequential(*stack)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with reduced():
+            x = self.layers(x)
+        return x.float()
+
+
+class Scale(nn.Module):
+    """A positive, learned factor, such as the inverse temperature of a softmax."""
+
+    def __init__(self, start: float) -> None:
+        super().__init__()
+        self.log = nn.Parameter(torch.tensor(start).log())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.log.exp()
+
+
+def nearness(queries: Tensor, centres: Tensor) -> Tensor:
+    """[episodes, queries, centres]: minus the squared distance, up to a constant for each query."""
+    return torch.baddbmm(-centres.square().sum(-1)[:, None], queries, centres.mT, alpha=2)
+
+
+def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """An LSTM's output and next cell state from its gates, in torch's order."""
+    write, forget, candidate, show = gates.chunk(4, dim=-1)
+    cell = forget.sigmoid() * cell + write.sigmoid() * candidate.tanh()
+    return show.sigmoid() * cell.tanh(), cell

@@ -1,0 +1,61 @@
+"""Matching networks (Vinyals et al. 2016) and prototype matching networks (Wang et al. 2018)."""
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark.core.base import Base
+from benchmark.core.parts import Learner
+from benchmark.core.support import Classifier, Support
+from benchmark.learners.context import QueryContext, SupportContext
+from benchmark.learners.layers import Scale
+
+
+class MatchingNet(Learner):
+    """Equations 6 to 8. Classes count equally, as if each one's examples were repeated to the same number."""
+
+    #: False drops both LSTMs ("full context embeddings").
+    context: bool = True
+    reads: NonNegativeInt = 5
+    #: Examples kept of each large class, as in Hariharan and Girshick (2017).
+    most_shots: PositiveInt = 100
+    #: Where the learned scale starts: the score of a typical query for a cosine of one.
+    sharpness: PositiveFloat = 20.0
+
+    def build(self, base: Base) -> None:
+        self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))
+        self.scale = Scale(self.sharpness / base.dim**0.5)
+        if self.context:
+            self.support_context = SupportContext(base.dim)
+            self.query_context = QueryContext(base.dim, self.reads)
+
+    def memory(self, embedded: Support) -> Support:
+        """What queries are matched against."""
+        return embedded
+
+    def fit(self, support: Support) -> Classifier:
+        support = support.capped(self.most_shots)
+        x = support.x / self.rms
+        memory = self.memory(support.with_x(self.support_context(x) if self.context else x))
+        # Queries keep their length: a bare cosine would give an almost flat softmax.
+        keys = self.scale(functional.normalize(memory.x, dim=-1))
+
+        def classify(queries: Tensor) -> Tensor:
+            queries = queries / self.rms
+            if self.context:
+                queries = self.query_context(queries, memory.x, memory.shares.log())
+            matches = keys @ queries.mT
+            if len(memory.y) == memory.ways:
+                return matches.mT
+            weights = (matches - matches.detach().amax(1, keepdim=True)).exp()
+            return memory.class_means(weights).clamp(min=torch.finfo().tiny).log().mT
+
+        return classify
+
+
+class PrototypeMatchingNet(MatchingNet):
+    """Equations 10 to 13: each class is collapsed to its mean before queries attend to it."""
+
+    def memory(self, embedded: Support) -> Support:
+        return Support(embedded.class_means(), embedded.counts.clip(max=1))

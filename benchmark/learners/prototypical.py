@@ -1,0 +1,30 @@
+"""Prototypical networks (Snell et al. 2017); equations 3 and 4 of Wang et al. (2018)."""
+
+from pydantic import NonNegativeInt, PositiveFloat
+from torch import Tensor, nn
+
+from benchmark.core.base import Base
+from benchmark.core.parts import Learner
+from benchmark.core.support import Classifier, Support
+from benchmark.learners.layers import CopyingMlp, Scale, nearness
+
+
+class ProtoNet(Learner):
+    #: Depth of the embedding on top of the features.
+    layers: NonNegativeInt = 2
+    #: Where the learned scale starts: the score gap for a squared distance of the features' total variance.
+    sharpness: PositiveFloat = 10.0
+
+    def build(self, base: Base) -> None:
+        self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))
+        self.embedding = CopyingMlp(base.dim, self.layers, base.signed)
+        variance = float(base.sample.x[0].var(0).sum()) / base.rms**2
+        self.scale = Scale(self.sharpness / (variance or 1.0))
+
+    def embed(self, x: Tensor) -> Tensor:
+        embedded: Tensor = self.embedding(x / self.rms)
+        return embedded
+
+    def fit(self, support: Support) -> Classifier:
+        prototypes = support.class_means(self.embed(support.x))
+        return lambda queries: self.scale(nearness(self.embed(queries), prototypes))

@@ -1,0 +1,56 @@
+"""Finding and loading plugin files."""
+
+import sys
+from importlib import import_module, metadata
+from pathlib import Path
+from types import ModuleType
+
+from benchmark.errors import UserError
+from benchmark.storage.digest import digest
+
+ENTRY_POINT_GROUP = "lowshot_bench.plugins"
+
+_loaded: dict[Path, tuple[bytes, ModuleType]] = {}
+
+
+def builtin_folder(name: str, in_checkout: str | None = None) -> Path:
+    """Inside the installed package, or else beside it in a checkout; never in the working directory."""
+    package = Path(__file__).resolve().parent
+    packaged = package / "_builtin" / name
+    return packaged if packaged.is_dir() else package.parent / (in_checkout or name)
+
+
+def plugin_files(path: Path) -> list[Path]:
+    """A file, or the files of a folder that do not start with `_` or `.`."""
+    if path.is_dir():
+        return sorted(path.glob("[!_.]*.py"))
+    if not path.is_file():
+        raise UserError(f"The plugin {path} does not exist.")
+    if path.suffix != ".py":
+        raise UserError(f"The plugin {path} must be a .py file, or a folder of them.")
+    return [path]
+
+
+def load_file(path: Path) -> ModuleType:
+    """Run a plugin file, again only if it has changed.
+
+    It is compiled from its text: Python's bytecode cache can miss an edit made within the same second.
+    """
+    path = path.resolve()
+    source = path.read_bytes()
+    if path not in _loaded or _loaded[path][0] != source:
+        module = ModuleType(f"lowshot_plugin_{digest(str(path))}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
+        exec(compile(source, path, "exec"), module.__dict__)
+        _loaded[path] = (source, module)
+    return _loaded[path][1]
+
+
+def installed_plugins() -> list[str]:
+    """The modules that installed packages offer."""
+    return sorted(entry.module for entry in metadata.entry_points(group=ENTRY_POINT_GROUP))
+
+
+def load(source: Path | str) -> ModuleType:
+    return load_file(source) if isinstance(source, Path) else import_module(source)

@@ -1,0 +1,1 @@
+"""Protocols draw tasks and score them."""

@@ -1,0 +1,1 @@
+"""Leaderboards, comparisons and figures. Reads result files only, and never imports torch."""

@@ -1,0 +1,1 @@
+"""The cache and what its keys are made of."""

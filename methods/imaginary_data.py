@@ -1,0 +1,75 @@
+"""Wang, Girshick, Hebert and Hariharan (2018): the seven rows of Table 1, and every ablation.
+
+The paper gives no optimiser, episode size or n_aug. These were chosen on validation classes; see
+`docs/methods.md`.
+"""
+
+from dataclasses import replace
+
+from benchmark import Method, Training
+from benchmark.hallucinators.analogies import Analogies
+from benchmark.hallucinators.jitter import Dropout, Gaussian, Weighted
+from benchmark.hallucinators.learned import LearnedHallucinator
+from benchmark.learners.logistic import LogisticRegression
+from benchmark.learners.matching import MatchingNet, PrototypeMatchingNet
+from benchmark.learners.prototypical import ProtoNet
+
+G = LearnedHallucinator()
+HALLUCINATORS = {
+    "g": G,
+    "gaussian": Gaussian(),
+    "dropout": Dropout(),
+    "weighted": Weighted(),
+    "analogies": Analogies(),
+}
+
+PN = Method("pn", ProtoNet(), training=Training(), description="Prototypical network")
+MN = Method("mn", MatchingNet(), training=Training(), description="Matching network with context")
+PMN = Method("pmn", PrototypeMatchingNet(), training=Training(), description="Prototype matching network")
+
+
+def with_g(plain: Method, *groups: str) -> Method:
+    description = f"{plain.description}, meta-trained with the hallucinator G"
+    return replace(plain, name=f"{plain.name}_g", hallucinator=G, description=description, groups=groups)
+
+
+def ablations(plain: Method) -> list[Method]:
+    """Rows with `retrain=False` reuse the plain learner's weights, and `_det_g` those of `_g`."""
+    added = replace(plain, retrain=False)
+    rows = {
+        "gaussian": (replace(added, hallucinator=HALLUCINATORS["gaussian"]), "Gaussian noise"),
+        "gaussian_tr": (replace(plain, hallucinator=HALLUCINATORS["gaussian"]), "Gaussian noise, retrained"),
+        "dropout": (replace(added, hallucinator=HALLUCINATORS["dropout"]), "dropout"),
+        "weighted": (replace(added, hallucinator=HALLUCINATORS["weighted"]), "mixes of real examples"),
+        "init_g": (replace(added, hallucinator=replace(G, trainable=False)), "G as initialised"),
+        "analogies": (replace(added, hallucinator=Analogies(n_aug=G.n_aug)), "the analogy generator"),
+        "det_g": (replace(with_g(plain), at_test={"noise": 0}), "the trained G and no noise"),
+        "det_g_tr": (
+            replace(with_g(plain), hallucinator=replace(G, replicate=True)),
+            "one output of G repeated, retrained",
+        ),
+    }
+    return [
+        replace(row, name=f"{plain.name}_{suffix}", description=f"{plain.name} with {text}", groups=("ablations",))
+        for suffix, (row, text) in rows.items()
+    ]
+
+
+METHODS = [
+    with_g(PMN, "paper", "ablations"),
+    replace(PMN, groups=("paper", "ablations")),
+    with_g(PN, "paper", "ablations"),
+    replace(PN, groups=("paper", "ablations", "talk")),
+    with_g(MN),
+    replace(MN, groups=("paper", "talk")),
+    Method("logreg", LogisticRegression(), description="Logistic regression", groups=("paper",)),
+    Method(
+        "logreg_analogies",
+        LogisticRegression(weight_decay=0.001),
+        HALLUCINATORS["analogies"],
+        description="Logistic regression, with small classes topped up by analogies",
+        groups=("paper",),
+    ),
+    *ablations(PN),
+    *ablations(PMN),
+]
