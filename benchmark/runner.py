@@ -93,7 +93,7 @@ class Runner:
             "end_to_end": job.end_to_end,
             "transductive": method.learner.transductive,
             "dataset": catalog.name,
-            "notes": list(catalog.notes),
+            "notes": protocol.notes,
             "data_fingerprint": catalog.fingerprint,
             "backbone": features.backbone,
             "backbone_fingerprint": features.backbone_fingerprint,

@@ -66,6 +66,8 @@ class LowShotSplit:
     held_out: Ints
     #: Fixed trials, [trials, classes, shots] of positions within the class. None draws seeded ones.
     trials: Ints | None = None
+    #: What a reader of a low-shot table must know.
+    note: str = ""
 
     @property
     def base(self) -> Ints:

@@ -19,11 +19,11 @@ def held_out_counts(sizes: Ints) -> Ints:
     return np.minimum(np.clip(sizes // 4, 1, _MOST_QUERIES), sizes)
 
 
-def lowshot_from(split: ClassSplit, sizes: Ints) -> LowShotSplit | None:
+def lowshot_from(split: ClassSplit, sizes: Ints, note: str = "") -> LowShotSplit | None:
     """Training classes are base; validation and test classes are the two novel halves."""
     if not len(split.train):
         return None
-    return LowShotSplit(*halves(split.train), split.val, split.test, held_out_counts(sizes))
+    return LowShotSplit(*halves(split.train), split.val, split.test, held_out_counts(sizes), note=note)
 
 
 def episodic_from(split: LowShotSplit) -> ClassSplit:

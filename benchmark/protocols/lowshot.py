@@ -55,6 +55,7 @@ class LowShot(Protocol):
         if catalog.lowshot is None:
             raise UserError(f"{catalog.name} has no base classes, so the lowshot protocol cannot run on it.")
         self._split = split = catalog.lowshot
+        self.notes += [split.note] if split.note else []
         self._pool = catalog.sizes - split.held_out
         self._halves = {"val": (split.base_val, split.novel_val), "test": (split.base_test, split.novel_test)}
         if not all(len(classes) for half in self._halves.values() for classes in half):

@@ -51,7 +51,7 @@ class Protocol(ABC):
 
     def __init__(self, catalog: Catalog, job: Job) -> None:
         """Refuses, before any work, options that the data cannot meet."""
-        self.catalog, self.job = catalog, job
+        self.catalog, self.job, self.notes = catalog, job, list(catalog.notes)
         for option in ("shots", "ways", "queries", "trials", "episodes"):
             if getattr(job, option) is not None and option not in self.options:
                 taken = ", ".join(f"--{name}" for name in self.options)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
+from benchmark.errors import UserError
 from benchmark.storage.digest import digest
 
 
@@ -67,6 +69,10 @@ class Cache:
         with self.entry(kind, key) as folder:
             value = read_checked(folder / "value.json")
             if value is None:
-                value = build()
+                try:
+                    value = build()
+                except UserError:
+                    shutil.rmtree(folder)  # Refused input leaves no entry.
+                    raise
                 write_checked(folder / "value.json", value)
             return value
