@@ -66,7 +66,11 @@ class Support:
         return Support(self.x[:, self.on_device(np.repeat(self.starts, kept) + within)], kept)
 
     def pick(self, counts: Ints, rng: torch.Generator) -> Tensor:
-        """[episodes, sum(counts), dim]: `counts[k]` rows of each class k, drawn with replacement."""
-        starts, sizes = (self.on_device(np.repeat(each, counts)) for each in (self.starts, self.counts))
-        draws = torch.randint(1 << 62, (len(self.x), len(sizes)), generator=rng, device=self.x.device)
-        return self.x.take_along_dim((starts + draws % sizes)[..., None], dim=1)
+        """[episodes, sum(counts), dim]: `counts[k]` rows of each class k.
+
+        A class's rows take turns from a random start. Independent draws would favour some, and shift its mean.
+        """
+        labels = np.repeat(np.arange(self.ways), counts)
+        starts, sizes, turns = map(self.on_device, (self.starts[labels], self.counts[labels], np.arange(len(labels))))
+        first = torch.randint(1 << 31, (len(self.x), self.ways), generator=rng, device=self.x.device)
+        return self.x.take_along_dim((starts + (first[:, self.on_device(labels)] + turns) % sizes)[..., None], dim=1)

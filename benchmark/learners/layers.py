@@ -56,3 +56,10 @@ def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     write, forget, candidate, show = gates.chunk(4, dim=-1)
     cell = forget.sigmoid() * cell + write.sigmoid() * candidate.tanh()
     return show.sigmoid() * cell.tanh(), cell
+
+
+def principal_axes(x: Tensor, count: int) -> dict[str, Tensor]:
+    """The state of a linear layer that projects [n, dim] points on their leading axes, with a mean variance of one."""
+    variances, axes = torch.linalg.eigh(x.T.cov().view(x.shape[1], -1))
+    weight = axes.flip(1)[:, :count].T / variances[-count:].mean().clamp(min=1e-12).sqrt()
+    return {"weight": weight, "bias": -weight @ x.mean(0)}

@@ -1,5 +1,6 @@
 """Baselines with nothing to train."""
 
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,6 +21,9 @@ class NearestMean(Learner):
 class SimpleShot(Learner):
     """The nearest mean after centring on the base classes and scaling to unit length (Wang et al. 2019)."""
 
+    #: A factor on the scores. It changes no ranking, but the prior needs a softmax that is not flat.
+    sharpness: PositiveFloat = 5.0
+
     def build(self, base: Base) -> None:
         self.centre = nn.Buffer(base.mean)
 
@@ -28,7 +32,7 @@ class SimpleShot(Learner):
 
     def fit(self, support: Support) -> Classifier:
         means = support.class_means(self.embed(support.x))
-        return lambda queries: nearness(self.embed(queries), means)
+        return lambda queries: self.sharpness * nearness(self.embed(queries), means)
 
 
 class NearestNeighbor(Learner):

@@ -1,0 +1,65 @@
+"""The classic meta-learners, as compared on mini-ImageNet and Meta-Dataset.
+
+Settings were chosen on mini-ImageNet's validation classes; see `docs/methods.md`.
+"""
+
+from benchmark import Method, Training
+from benchmark.learners.descent import GradientDescent, Maml, ProtoMaml
+from benchmark.learners.matching import MatchingNet
+from benchmark.learners.meta_lstm import MetaLstm
+from benchmark.learners.relation import RelationNet
+from benchmark.learners.snail import Snail
+
+TALK = ("talk",)
+EPISODES = Training(batch=4, steps=1000)
+# A step on pixels costs a hundred times as much as one on features.
+ON_PIXELS = {"end_to_end": {"batch": 1, "steps": 300, "inner_steps": 3}}
+
+METHODS = [
+    Method(
+        "finetune",
+        GradientDescent(inner_steps=25),
+        training=Training(steps=0),
+        presets={"end_to_end": {"inner_steps": 10}},
+        description="A new linear head, by gradient descent; end to end, the whole network",
+        groups=TALK,
+    ),
+    Method(
+        "mn_plain",
+        MatchingNet(context=False),
+        description="Matching network without context",
+        groups=TALK,
+    ),
+    Method(
+        "meta_lstm",
+        MetaLstm(first_order=True),
+        training=Training(batch=2, steps=500, rate=1e-3),
+        presets=ON_PIXELS,
+        description="Meta-learner LSTM",
+        groups=TALK,
+    ),
+    Method("maml", Maml(), training=EPISODES, presets=ON_PIXELS, description="MAML, second order", groups=TALK),
+    Method(
+        "maml_first_order",
+        Maml(first_order=True),
+        training=EPISODES,
+        presets=ON_PIXELS,
+        description="MAML, first order",
+    ),
+    Method(
+        "snail",
+        Snail(),
+        training=Training(batch=8),
+        presets=ON_PIXELS,
+        description="Causal convolutions and attention",
+        groups=TALK,
+    ),
+    Method(
+        "proto_maml",
+        ProtoMaml(first_order=True),
+        training=EPISODES,
+        presets=ON_PIXELS,
+        description="MAML whose head starts from the prototypes",
+    ),
+    Method("relation_net", RelationNet(), description="A learned comparison with each class's mean"),
+]
