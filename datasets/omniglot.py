@@ -7,8 +7,10 @@ import numpy as np
 
 from benchmark.backbones.recipe import Recipe
 from benchmark.data.catalog import Catalog, ClassSplit, Ints, LowShotSplit
+from benchmark.data.converted import find_converted
 from benchmark.data.dataset import Dataset, Location
-from benchmark.data.omniglot import Drawings, Member, members
+from benchmark.data.omniglot import Drawings, Member, has_drawings, members
+from benchmark.data.source import GROUP, Official
 from benchmark.data.splits import held_out_counts
 from benchmark.errors import UserError
 
@@ -21,6 +23,7 @@ _VALIDATION = (
     "Alphabet_of_the_Magi",
 )
 _DRAWINGS_OF_EACH, _BACKGROUND, _EVALUATION, _RUNS, _RUN_WAYS = 20, 964, 659, 20, 20
+_OFFICIAL = Official("omniglot", (883, 81, 659), 32_460, "3c2c6f1472df9de6")
 
 
 def _alphabets(location: Location, name: str) -> list[Member]:
@@ -73,6 +76,8 @@ def with_alphabets(catalog: Catalog) -> Catalog:
 
 
 def load(location: Location) -> Catalog:
+    if not has_drawings(location) and (copy := find_converted(location, "omniglot")):
+        return with_alphabets(_OFFICIAL.catalog(copy, location))
     parts = (*_background(location), _alphabets(location, "images_evaluation"))
     return with_alphabets(_catalog(location, "omniglot", _BACKGROUND + _EVALUATION, *map(_named, parts)))
 
@@ -99,6 +104,8 @@ OMNIGLOT = Dataset(
     "1,623 handwritten characters of 50 alphabets, 20 drawings of each",
     load,
     recipe=Recipe(size=28, fit="stretch", grey=True, augment="drawing", epochs=20),
+    groups=(GROUP,),
+    counts=(sum(_OFFICIAL.counts), _OFFICIAL.images),
     licence="MIT",
     citation="Lake, Salakhutdinov and Tenenbaum, Human-level Concept Learning through Probabilistic Program "
     "Induction, 2015",

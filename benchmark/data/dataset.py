@@ -59,3 +59,7 @@ class Dataset:
     groups: tuple[str, ...] = ()
     licence: str = ""
     citation: str = ""
+    #: The classes and examples of a whole copy, for `data check`.
+    counts: tuple[int, int] | None = None
+    #: False for a data set that is only ever tested on, which `--train-on` then leaves out or refuses.
+    trainable: bool = True

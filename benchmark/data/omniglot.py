@@ -48,10 +48,17 @@ class Member:
             raise UserError(f"{self.path} in {self.source} is damaged: {error}") from error
 
 
+def _find(location: Location, name: str) -> Path | None:
+    return location.find(_FOLDERS, f"{name}.zip", f"{name}/")
+
+
+def has_drawings(location: Location) -> bool:
+    return _find(location, "images_background") is not None
+
+
 def members(location: Location, name: str) -> list[Member]:
     """The images and text files of one of `DOWNLOADS`, sorted."""
-    markers = (f"{name}.zip", f"{name}/")
-    folder = location.find(_FOLDERS, *markers)
+    folder = _find(location, name)
     if folder is None and location.download:
         folder = DOWNLOADS[name].into(location.root / _FOLDERS[0]).parent
     if folder is None:

@@ -1,0 +1,53 @@
+"""One clear message for a data file that is not what its name says."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from benchmark.errors import MissingData, UserError
+
+T = TypeVar("T")
+
+
+def refusal(path: Path, reason: object) -> UserError:
+    """Names what failed downloads leave, where it is that."""
+    with path.open("rb") as file:
+        start = file.read(256).lstrip().lower()
+    if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<head")):
+        reason = "it is a web page, saved in place of the data"
+    elif start.startswith(b"version https://git-lfs"):
+        reason = "it is a Git LFS pointer, not the data"
+    return UserError(f"Cannot read {path}: {str(reason).rstrip('.')}. Fetch or make it again.")
+
+
+@contextmanager
+def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Turns the errors of parsing `path`, and any of `errors`, into a message that names it."""
+    if not path.is_file():
+        raise MissingData(f"{path} is missing.")
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise refusal(path, "".join(f"{part}: " for part in first["loc"]) + first["msg"]) from None
+    except KeyError as error:
+        raise refusal(path, f"it has no entry {error}") from error
+    except (OSError, EOFError, ValueError, TypeError, IndexError, *errors) as error:
+        raise refusal(path, error) from error
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    with reading(path):
+        return TypeAdapter(kind).validate_json(path.read_text("utf-8-sig"))
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank."""
+    with reading(path):
+        text = path.read_text("utf-8-sig")
+        if text.lstrip().startswith(("<", "version https://git-lfs")):
+            raise ValueError("it is not a plain list")
+        return [line.strip() for line in text.splitlines() if line.strip()]
