@@ -1,15 +1,21 @@
 """Finding and loading plugin files."""
 
+import os
 import sys
+import sysconfig
+import uuid
+from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
 from types import ModuleType
 
 from benchmark.errors import UserError
-from benchmark.storage.digest import digest
+from benchmark.storage.digest import digest, has_source, source_digest
 
 ENTRY_POINT_GROUP = "lowshot_bench.plugins"
+MODULE_PREFIX = "lowshot_plugin_"
 
+_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _loaded: dict[Path, tuple[bytes, ModuleType]] = {}
 
 
@@ -39,10 +45,15 @@ def load_file(path: Path) -> ModuleType:
     path = path.resolve()
     source = path.read_bytes()
     if path not in _loaded or _loaded[path][0] != source:
-        module = ModuleType(f"lowshot_plugin_{digest(str(path))}")
+        module = ModuleType(MODULE_PREFIX + digest(str(path)))
         module.__file__ = str(path)
         sys.modules[module.__name__] = module
-        exec(compile(source, path, "exec"), module.__dict__)
+        # Last on the path, so that it can import the files beside it and they shadow nothing.
+        sys.path.append(str(path.parent))
+        try:
+            exec(compile(source, path, "exec"), module.__dict__)
+        finally:
+            sys.path.remove(str(path.parent))
         _loaded[path] = (source, module)
     return _loaded[path][1]
 
@@ -54,3 +65,27 @@ def installed_plugins() -> list[str]:
 
 def load(source: Path | str) -> ModuleType:
     return load_file(source) if isinstance(source, Path) else import_module(source)
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_LIBRARIES)
+
+
+def code_of(*things: object) -> str:
+    """A digest of the modules that define these classes or functions; of a library, its version stands for it.
+
+    Code that cannot be read, as in a notebook, gets a new digest each time, so it is never cached.
+    """
+    own, versions = set(), set()
+    for thing in things:
+        name = getattr(thing.func if isinstance(thing, partial) else thing, "__module__", None) or "builtins"
+        version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", None)
+        file = getattr(sys.modules.get(name), "__file__", None)
+        standard = name.partition(".")[0] in sys.stdlib_module_names
+        if standard or (version and file and is_installed(file)):
+            versions.add(f"{name} {version}")
+        elif has_source(name):
+            own.add(name)
+        else:
+            return uuid.uuid4().hex
+    return digest(source_digest(*own), sorted(versions))

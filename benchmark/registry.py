@@ -1,19 +1,27 @@
-"""Methods, hallucinators and data sets by name."""
+"""Methods, hallucinators, data sets and backbones by name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from benchmark import plugins
-from benchmark.data.dataset import Dataset
-from benchmark.errors import UserError, unknown_name
+from benchmark.backbones.recipe import ARCHITECTURES
+from benchmark.data.catalog import Catalog
+from benchmark.data.dataset import Dataset, Location
+from benchmark.errors import UserError, listing, unknown_name
+from benchmark.storage.digest import digest, source_digest
 
 if TYPE_CHECKING:
     from benchmark.core.method import Method
     from benchmark.core.parts import Hallucinator
+    from benchmark.network import Network
+
+_EXPORTS = ("METHODS", "HALLUCINATORS", "DATASETS", "BACKBONES")
 
 
 @dataclass(frozen=True)
@@ -42,16 +50,19 @@ class Registry:
         return list(dict.fromkeys(modules))
 
     @cached_property
-    def _outside(self) -> list[ModuleType]:
+    def outside(self) -> list[ModuleType]:
+        """The plugins that are not built in."""
         modules = self._load([*plugins.installed_plugins(), *self._files])
         for module in modules:
-            if not any(hasattr(module, name) for name in ("METHODS", "HALLUCINATORS", "DATASETS")):
-                self._complain(module, "it exports none of METHODS, HALLUCINATORS and DATASETS")
+            # Pins the key to the code that was loaded, whatever is edited while a long run goes on.
+            source_digest(module.__name__)
+            if not any(hasattr(module, name) for name in _EXPORTS):
+                self._complain(module, f"it exports none of {listing(_EXPORTS)}")
         return modules
 
     def _modules(self, folder: str) -> list[ModuleType]:
         built_in = self._load(plugins.plugin_files(plugins.builtin_folder(folder)))
-        return list(dict.fromkeys(built_in + self._outside))
+        return list(dict.fromkeys(built_in + self.outside))
 
     @cached_property
     def _method_modules(self) -> list[ModuleType]:
@@ -60,25 +71,35 @@ class Registry:
     def _complain(self, module: ModuleType, error: str) -> None:
         self.broken.append(Broken(str(module.__file__), error))
 
-    def _collect(self, modules: list[ModuleType], export: str, kind: type) -> dict[str, Any]:
+    def _collect(
+        self, modules: list[ModuleType], export: str, kind: type, fault: Callable[[Any], str] = lambda _: ""
+    ) -> dict[str, Any]:
+        """What the modules export under one name. An item with a `fault` is left out alone."""
         found: dict[str, Any] = {}
+        by_key = export == "HALLUCINATORS"
         for module in modules:
-            exported = getattr(module, export, [])
-            items = exported.values() if isinstance(exported, Mapping) else exported
-            if not isinstance(items, Iterable) or not all(isinstance(item, kind) for item in items):
-                self._complain(module, f"{export} must hold only {kind.__name__} objects")
+            exported: Any = getattr(module, export, {} if by_key else [])
+            shaped = isinstance(exported, Mapping if by_key else list | tuple)
+            if not shaped or not all(isinstance(item, kind) for item in (exported.values() if by_key else exported)):
+                self._complain(module, f"{export} must be a {'dict' if by_key else 'list'} of {kind.__name__} objects")
                 continue
-            names = exported if isinstance(exported, Mapping) else [item.name for item in items]
-            for name, item in zip(names, items, strict=True):
-                if found.setdefault(name, item) is not item:
+            for name, item in exported.items() if by_key else ((item.name, item) for item in exported):
+                if not isinstance(name, str) or not re.fullmatch(r"[^\s,]+", name) or name == "all":
+                    self._complain(module, f"{name!r} cannot be a name; use text without spaces or commas, not 'all'")
+                elif reason := fault(item):
+                    self._complain(module, f"{name}: {reason}")
+                elif found.setdefault(name, item) is not item:
                     self._complain(module, f"the name {name!r} is taken; choose another")
-        return found | {item.name: item for item in self._extra if isinstance(item, kind)}
+        return found | {item.name: item for item in self._extra if isinstance(item, kind)}  # type: ignore[attr-defined]
 
     @cached_property
     def methods(self) -> dict[str, "Method"]:
         from benchmark.core.method import Method  # Imports torch, which data sets do without.
 
-        return self._collect(self._method_modules, "METHODS", Method)
+        for item in self._extra:
+            if isinstance(item, Method) and (reason := _method_fault(item)):
+                raise UserError(f"The method {item.name}: {reason}.")
+        return self._collect(self._method_modules, "METHODS", Method, _method_fault)
 
     @cached_property
     def hallucinators(self) -> dict[str, "Hallucinator"]:
@@ -88,7 +109,21 @@ class Registry:
 
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
-        return self._collect(self._modules("datasets"), "DATASETS", Dataset)
+        found = self._collect(self._modules("datasets"), "DATASETS", Dataset)
+        for module in self.outside:
+            exported = getattr(module, "DATASETS", [])
+            for name, dataset in found.items():
+                if isinstance(exported, list | tuple) and dataset in exported:
+                    found[name] = replace(dataset, load=partial(_load_with_code, dataset, module.__name__))
+        return found
+
+    @cached_property
+    def backbones(self) -> dict[str, "Network"]:
+        """Only those that plugins bring."""
+        from benchmark.network import Network
+
+        taken = "the name is taken; choose another"
+        return self._collect(self.outside, "BACKBONES", Network, lambda n: taken if n.name in ARCHITECTURES else "")
 
     def method(self, name: str) -> "Method":
         """A registered method, or `METHOD+HALLUCINATOR`."""
@@ -124,6 +159,26 @@ class Registry:
     def _unknown(self, kind: str, name: str, known: Iterable[str]) -> UserError:
         broken = "".join(f"\nThe plugin {each.source} is broken: {each.error}" for each in self.broken)
         return UserError(f"{unknown_name(kind, name, known)}{broken}")
+
+
+def _method_fault(method: "Method") -> str:
+    from benchmark.core.parts import Hallucinator, Learner
+
+    if not isinstance(method.learner, Learner) or not isinstance(method.hallucinator, Hallucinator | None):
+        return "it takes instances of Learner and Hallucinator, as in Method(name, MyLearner(), MyHallucinator())"
+    if isinstance(method.groups, str):
+        return "groups must be a tuple of names"
+    try:
+        json.dumps(method.settings(), allow_nan=False)
+    except Exception as error:
+        return f"its settings cannot be stored as JSON ({error}); use plain values, or override settings()"
+    return ""
+
+
+def _load_with_code(dataset: Dataset, module: str, location: Location) -> Catalog:
+    """A plugin's code decides what its files become, so it counts as part of their content."""
+    catalog = dataset.load(location)
+    return replace(catalog, content=digest(catalog.content, source_digest(module)))
 
 
 def _members(name: str, items: Mapping[str, object], groups: Mapping[str, list[str]]) -> list[str]:

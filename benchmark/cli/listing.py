@@ -2,10 +2,11 @@
 
 import json
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from benchmark.cli.run import Plugins
 
 
 class Kind(StrEnum):
@@ -18,7 +19,7 @@ class Kind(StrEnum):
 def command(
     kind: Annotated[Kind, Argument()] = Kind.METHODS,
     as_json: Annotated[bool, Option("--json", help="A list of objects, with every setting.")] = False,
-    plugins: Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """List methods, hallucinators, data sets or backbones."""
     from benchmark.inventory import inventory

@@ -9,6 +9,18 @@ import typer
 from typer import Option
 
 from benchmark.errors import UserError
+from benchmark.failures import ending_plainly
+
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")]
+DataRoot = Annotated[Path | None, Option(help="Where data is. Default: $LOWSHOT_DATA, or ./data.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps.")]
+CacheFolder = Annotated[Path | None, Option(help="Default: $LOWSHOT_CACHE, or the user's cache folder.")]
+
+_FOLDER_HINT = (
+    "With no --backbone, a small network is trained on your training classes alone. For photos, pretrained "
+    "weights are far better: add --backbone vit_small_patch14_dinov2.lvd142m or resnet18.a1_in1k (a download)."
+)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:
@@ -21,7 +33,7 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
 def command(
     method: Annotated[str, Option(help="Names with commas, a group (paper, ablations, all), or NAME+HALLUCINATOR.")],
     dataset: Annotated[str, Option(help="Names with commas, or a group.")] = "glyphs",
-    data_root: Annotated[Path | None, Option(help="Where data is. Default: $LOWSHOT_DATA, or ./data.")] = None,
+    data_root: DataRoot = None,
     download: Annotated[bool, Option("--download", help="Fetch missing files that may be fetched.")] = False,
     allow_partial: Annotated[bool, Option("--allow-partial", help="Use an incomplete copy, so labelled.")] = False,
     backbone: Annotated[str | None, Option(help="One of `list backbones`, or any timm model.")] = None,
@@ -36,25 +48,28 @@ def command(
     episodes: Annotated[int | None, Option(help="Episodes to test on.")] = None,
     split: Annotated[str, Option(help="test, or val while you tune.")] = "test",
     seed: Annotated[str, Option(help="One seed, or several with commas.")] = "0",
-    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
-    plugins: Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps.")] = "auto",
+    settings: Settings = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    workers: Annotated[int, Option(help="Local processes; one for each GPU.")] = 1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads for each run. Default: a worker's share.")] = None,
     results: Annotated[Path, Option(help="Where result files go.")] = Path("results"),
-    cache: Annotated[Path | None, Option(help="Default: $LOWSHOT_CACHE, or the user's cache folder.")] = None,
+    cache: CacheFolder = None,
     force: Annotated[bool, Option("--force", help="Evaluate again even if the result is stored.")] = False,
 ) -> None:
     """Run methods on data sets and print their table."""
     options = dict(locals()) | {"settings": parse_settings(settings)}
-    from benchmark.sweep import sweep
+    with ending_plainly():
+        from benchmark.reporting.terminal import summary
+        from benchmark.sweep import sweep
 
-    outcome = sweep(**options)
-    for result in outcome.results:  # The reporting package replaces this loop.
-        means = {(f.metric, f.shots): sum(f.scores) / len(f.scores) for f in result.figures}
-        shown = ("novel_top5", "base_top5", "joint_top5", "joint_prior_top5", "accuracy")
-        print(result.method, {m: [round(v, 2) for (k, _), v in means.items() if k == m] for m in shown})
-    for reason in outcome.skipped if outcome.results else ():
-        print(f"Skipped: {reason}.", file=sys.stderr)
+        if dataset == "folder" and not (backbone or train_on):
+            print(_FOLDER_HINT, file=sys.stderr)
+        outcome = sweep(**options)
+    if outcome.results:
+        print(summary(outcome.results))
     for error in outcome.errors:
         if isinstance(error, UserError | OSError):
             print(f"Error: {error}", file=sys.stderr)

@@ -1,0 +1,36 @@
+"""The user's own embeddings, in a table."""
+
+from dataclasses import replace
+
+from benchmark.data import own, table
+from benchmark.data.catalog import Catalog
+from benchmark.data.dataset import Dataset, Location
+from benchmark.data.table_files import TableFile
+from benchmark.errors import MissingData
+
+
+def load(location: Location) -> Catalog:
+    path, options = location.features, location.options
+    if path is None:
+        raise MissingData("--dataset features needs --features FILE: a .npz, Parquet or CSV table of embeddings.")
+    rows = TableFile(path, options, location.cache)
+    name = f"features:{path.stem}"
+    catalog = own.own_catalog(name, rows.classes, rows.sizes, rows, rows.content, options, rows.placed)
+    assert catalog.split is not None
+    rows.backbone = options["backbone"]
+    rows.declare(options["trained_on"], tuple(rows.classes[number] for number in catalog.split.train))
+    return replace(catalog, notes=catalog.notes + rows.notes)
+
+
+DATASETS = [
+    Dataset(
+        "features",
+        "Your own embeddings: --features FILE, as .npz, Parquet or CSV",
+        load,
+        protocols=("episodic", "lowshot", "variable"),
+        backbone="imported",
+        options={**own.OPTIONS, **table.OPTIONS, "trained_on": "unknown", "backbone": "imported"},
+        licence="Yours",
+        citation="None: the data is yours",
+    )
+]
