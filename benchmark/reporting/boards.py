@@ -29,10 +29,9 @@ class Board:
         self.title = title_of(self.run.dataset, self.run)
         self.notes = sorted({note for run in results for note in run.notes})
         rows = [Row(runs) for runs in grouped(results, row_key)]
-        self.slots = list(dict.fromkeys(slot for row in rows for slot in row.cells))
         self.rows = sorted(rows, key=lambda row: row.label)
-        self.metrics = list(dict.fromkeys(slot.metric for slot in self.slots))
-        self.slots.sort(key=lambda slot: (self.metrics.index(slot.metric), slot.shots or 0))
+        self.slots = sorted({slot for row in rows for slot in row.cells}, key=_column_order)
+        self.metrics = {slot.metric for slot in self.slots}
         self.rank_by(self.headline[0])
 
     @cached_property
@@ -75,7 +74,7 @@ def split_of(run: Result) -> str:
 def title_of(dataset: str, run: Result) -> str:
     ways = run.protocol_settings.get("ways")
     protocol = f"{ways}-way {run.protocol}" if ways else run.protocol
-    parts = [dataset, f"{run.backbone} backbone", f"{run.track} track", f"{protocol} protocol"]
+    parts = [dataset, f"{run.backbone} backbone", f"{run.track} track", protocol]
     if run.trained_on != [dataset]:
         parts.append(f"trained on {' + '.join(run.trained_on)}")
     if split_of(run) != "test":
@@ -87,8 +86,8 @@ def conditions(run: Result, rows: Iterable[Row]) -> list[str]:
     """What a reader must know about the runs of a board, besides their own notes."""
     lines = [VALIDATION_WARNING] if split_of(run) != "test" else []
     classes = f"the {'base' if run.protocol == 'lowshot' else 'training'} classes of {', '.join(run.trained_on)}"
-    # Only a backbone that was trained here has a recipe.
-    origin = f"trained on {classes}" if run.settings.get("backbone") else "trained elsewhere"
+    # Only a backbone that was trained here has a training recipe.
+    origin = f"trained on {classes}" if "epochs" in (run.settings.get("backbone") or {}) else "trained elsewhere"
     seen = {
         "clean": "no test class was seen in training",
         "pretrained": "training may have seen the test classes",
@@ -101,3 +100,8 @@ def conditions(run: Result, rows: Iterable[Row]) -> list[str]:
 def _board_key(run: Result) -> str:
     data = run.dataset, run.data_fingerprint, run.features_fingerprint
     return digest(data, run.track, run.trained_on, run.protocol, run.protocol_settings)
+
+
+def _column_order(slot: Slot) -> tuple[int, str, int]:
+    place = HEADLINE_METRICS.index(slot.metric) if slot.metric in HEADLINE_METRICS else len(HEADLINE_METRICS)
+    return place, slot.metric, slot.shots or 0

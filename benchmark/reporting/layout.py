@@ -12,7 +12,11 @@ from benchmark.result import Result
 
 
 def tables(boards: Sequence[Board], view: View) -> list[Table]:
-    return [_meta_table(b) if isinstance(b, MetaBoard) else _table(b, view) for b in shown_boards(boards, view)]
+    return [table_of(board, view) for board in shown_boards(boards, view)]
+
+
+def table_of(board: Board | MetaBoard, view: View) -> Table:
+    return _meta_table(board) if isinstance(board, MetaBoard) else _table(board, view)
 
 
 def shown_boards(boards: Sequence[Board], view: View) -> list[Board | MetaBoard]:
@@ -25,8 +29,8 @@ def shots_name(shots: int | None) -> str:
 
 def interval_note(run: Result) -> str:
     if run.protocol == "lowshot":
-        return f"95% Student t interval over trials ({run.protocol_settings.get('trials')})"
-    return f"95% interval over episodes ({run.protocol_settings.get('episodes')} a seed) from this fixed image pool"
+        return f"95% t interval over trials (n = {run.protocol_settings.get('trials')})"
+    return f"95% interval over episodes ({run.protocol_settings.get('episodes')} a seed), for this fixed image pool"
 
 
 def facets(dataset: str, run: Result) -> dict[str, str]:

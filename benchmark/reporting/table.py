@@ -7,6 +7,8 @@ from itertools import groupby
 
 from benchmark.reporting.rows import Mark
 
+_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -21,8 +23,8 @@ class Entry:
 GAP = Entry("–")
 
 
-def number(value: float, ci95: float | None = None, digits: int = 1, mark: Mark | None = None) -> Entry:
-    return Entry(f"{value:.{digits}f}", "" if ci95 is None else f"±{ci95:.{digits}f}", value, mark)
+def number(value: float, ci95: float | None = None, digits: int = 1, mark: Mark | None = None, sign: str = "") -> Entry:
+    return Entry(f"{value:{sign}.{digits}f}", "" if ci95 is None else f"±{ci95:.{digits}f}", value, mark)
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,13 @@ class Table:
     #: What the HTML page filters by.
     facets: dict[str, str] = field(default_factory=dict)
 
-    def legend(self, best: str, tied: str) -> list[str]:
-        """The footnotes, and the meaning of those signs that are used."""
+    def signs(self, best: str, tied: str) -> list[str]:
+        """A line on the signs that the table uses, if it uses any."""
         entries = [entry for column in self.columns for entry in column.entries]
         used = {entry.mark for entry in entries}
         signs = [f"{best} best"] * (Mark.BEST in used) + [f"{tied} tied with the best"] * (Mark.TIED in used)
         signs += [f"{GAP.text} no figure"] * (GAP in entries)
-        return [*self.footnotes, *(["; ".join(signs) + "."] if signs else [])]
+        return ["; ".join(signs) + "."] if signs else []
 
 
 def groups(columns: Sequence[Column]) -> list[list[Column]]:
@@ -79,6 +81,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE else char for char in text)
-
-
-_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")

@@ -43,7 +43,7 @@ def _lines(table: Table) -> list[str]:
                 lines += _wrapped([label])
                 label = ""
             lines.append(label + " " * (width - cell_len(label)) + row)
-    legend = _wrapped(table.legend(_SIGNS[Mark.BEST], _SIGNS[Mark.TIED]))
+    legend = _wrapped([*table.footnotes, *table.signs(_SIGNS[Mark.BEST], _SIGNS[Mark.TIED])])
     return [line.rstrip() for line in (*lines, *([""] if legend else []), *legend)]
 
 

@@ -1,0 +1,162 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import blobs
+
+from benchmark.errors import UserError
+from benchmark.reporting import paper
+from benchmark.reporting.api import leaderboard
+from benchmark.reporting.frames import long_frame
+from benchmark.reporting.terminal import summary
+
+
+def novel(**filters):
+    return leaderboard(metric="novel_top5", shots=1, **filters).set_index("method")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dataset": "other"},
+        {"data_fingerprint": "other"},
+        {"features_fingerprint": "other"},
+        {"track": "pretrained"},
+        {"trained_on": ["other"]},
+        {"split": "val"},
+        {"effects": (0, 1)},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_unlike_runs_are_never_ranked_together(runs, cli, change):
+    runs.lowshot("pn")
+    runs.lowshot("mn", 50, **change)
+    assert novel().board.nunique() == 2
+    assert novel()["mark"].isna().all()
+    titles = [line for line in cli("leaderboard", "--format", "markdown").stdout.splitlines() if line.startswith("## ")]
+    assert len(set(titles)) == 2
+
+
+def test_the_newest_figure_wins_and_older_shots_stay(runs):
+    old = runs.lowshot("pn", 30, shots=(1, 5), key="z")
+    new = runs.lowshot("pn", 40, shots=(1,), key="a")
+    for frame in (long_frame([old, new]), long_frame([new, old]), leaderboard()):
+        assert frame[frame.metric == "novel_top5"][["shots", "mean", "seeds"]].to_numpy().tolist() == [
+            [1, 40, 1],
+            [5, 34, 1],
+        ]
+
+
+def test_seeds_pool_by_the_design_of_their_protocol(runs):
+    for seed in (0, 1):
+        runs.lowshot("trials", seed=seed)
+        runs.episodic("drawn", [40, 60], seed=seed)
+        runs.episodic("fixed", [40, 60], seed=seed, fixed=True)
+    frame = leaderboard(metric="accuracy,novel_top5", shots=1).set_index("method")
+    assert frame.tasks.to_dict() == {"trials": 5, "drawn": 4, "fixed": 2}
+    assert frame.ci95.to_dict() == pytest.approx({"trials": 1.963, "drawn": 9.8, "fixed": 13.859}, abs=1e-3)
+    assert leaderboard(metric="base_top5").ci95.isna().all()
+
+
+def test_ties_come_from_the_paired_difference(runs):
+    runs.lowshot("best", 40)
+    runs.lowshot("always_a_little_behind", 39.5)
+    runs.lowshot("noisy", 39, effects=(2, 1, 0, -1, -2))
+    assert novel()["mark"].dropna().to_dict() == {"best": "best", "noisy": "tied"}
+
+
+def test_time_is_for_one_seed_on_the_right_clock(runs):
+    for seed in (0, 1):
+        for shots in (1, 5):
+            runs.lowshot("one_model", shots=(shots,), seed=seed)
+            runs.episodic("model_by_shots", [40, 60], shots=shots, seed=seed)
+    runs.lowshot("gpu", environment={"device": "cuda"})
+    runs.lowshot("gpu", environment={"device": "cuda"})
+    frame = leaderboard().drop_duplicates("method").set_index("method")
+    assert frame[["training_seconds", "evaluation_seconds", "time_unit"]].T.to_dict("list") == {
+        "one_model": [120, 8, "core-seconds"],
+        "model_by_shots": [240, 8, "core-seconds"],
+        "gpu": [60, 2, "wall seconds"],
+    }
+
+
+def test_filters(runs):
+    runs.lowshot("pn", dataset="custom:mine", job={"dataset": "imagenet_lowshot"})
+    runs.lowshot("pn_g", backbone="resnet10", features_fingerprint="other", track="pretrained")
+    runs.episodic("maml", [40, 60])
+    for filters, methods in [
+        ({"dataset": "custom:mine"}, {"pn"}),
+        ({"dataset": "imagenet_lowshot"}, {"pn"}),
+        ({"method": ["pn", "maml"]}, {"pn", "maml"}),
+        ({"method": "pn*"}, {"pn", "pn_g"}),
+        ({"method": "paper"}, {"pn", "pn_g"}),
+        ({"backbone": "resnet10"}, {"pn_g"}),
+        ({"track": "clean"}, {"pn", "maml"}),
+        ({"protocol": "episodic"}, {"maml"}),
+        ({"shots": 5}, {"pn", "pn_g"}),
+        ({"metric": "accuracy"}, {"maml"}),
+    ]:
+        assert set(leaderboard(**filters).method) == methods, filters
+    with pytest.raises(UserError, match="Did you mean dataset"):
+        leaderboard(datasets="toy")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--method", "pn,pmn_gg"], "Did you mean pmn_g"),
+        (["--metric", "novel_top3"], "Did you mean novel_top"),
+        (["--shots", "one"], "whole numbers"),
+        (["--shots", "7"], "passes all of the filters"),
+        (["--results", "nowhere"], "no results in nowhere"),
+        (["--output", "results"], "results"),
+    ],
+)
+def test_a_mistake_gives_one_message(runs, cli, arguments, message):
+    runs.lowshot("pn")
+    runs.lowshot("pmn_g")
+    done = cli("leaderboard", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:200], lambda text: text.replace("[38.0,", "[", 1)])
+def test_a_damaged_file_is_named_and_hides_nothing(runs, cli, damage):
+    runs.lowshot("sound")
+    path = runs.path(runs.lowshot("broken"))
+    path.write_text(damage(path.read_text()))
+    done = cli("leaderboard")
+    assert done.returncode == 2
+    assert path.name in done.stderr
+    assert "sound" in done.stdout
+    with pytest.warns(UserWarning, match=path.name):
+        assert set(leaderboard().method) == {"sound"}
+
+
+def test_text_formats_import_no_heavy_library(runs):
+    runs.lowshot("pn")
+    script = """
+import sys
+from benchmark.cli.app import app
+for format in ("table", "markdown", "csv", "json", "latex"):
+    app(["leaderboard", "--published", "--format", format, "--output", format], standalone_mode=False)
+app(["compare", "--help"], standalone_mode=False)
+assert not {"torch", "pandas", "matplotlib", "scipy.stats", "sklearn"} & sys.modules.keys()
+import benchmark.reporting.api, benchmark.reporting.page
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert "pn" in Path("latex").read_text()
+
+
+def test_real_runs_reach_the_board_and_groups_match_the_registry():
+    from benchmark.registry import Registry
+    from benchmark.sweep import sweep
+
+    (result,) = sweep("nearest_mean", blobs(spread=2.0), shots="1", trials=2).results
+    scores = next(figure.scores for figure in result.figures if figure.metric == "novel_top5")
+    assert novel().loc["nearest_mean", "mean"] == pytest.approx(sum(scores) / 2, abs=1e-4)
+    assert f"{sum(scores) / 2:.1f} ±" in summary([result])
+    for group in ("paper", "ablations"):
+        assert set(paper.GROUPS[group]) == set(Registry([], []).method_names([group]))
