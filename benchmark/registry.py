@@ -39,6 +39,8 @@ class Registry:
         self._files = [file for path in paths for file in plugins.plugin_files(path)]
         self._extra = extra
         self.broken: list[Broken] = []
+        #: The file that each export and name came from, once that export has been asked for.
+        self.sources: dict[tuple[str, str], str] = {}
 
     def _load(self, sources: Iterable[Path | str]) -> list[ModuleType]:
         modules = []
@@ -50,7 +52,7 @@ class Registry:
         return list(dict.fromkeys(modules))
 
     @cached_property
-    def outside(self) -> list[ModuleType]:
+    def _outside(self) -> list[ModuleType]:
         """The plugins that are not built in."""
         modules = self._load([*plugins.installed_plugins(), *self._files])
         for module in modules:
@@ -62,7 +64,7 @@ class Registry:
 
     def _modules(self, folder: str) -> list[ModuleType]:
         built_in = self._load(plugins.plugin_files(plugins.builtin_folder(folder)))
-        return list(dict.fromkeys(built_in + self.outside))
+        return list(dict.fromkeys(built_in + self._outside))
 
     @cached_property
     def _method_modules(self) -> list[ModuleType]:
@@ -90,6 +92,8 @@ class Registry:
                     self._complain(module, f"{name}: {reason}")
                 elif found.setdefault(name, item) is not item:
                     self._complain(module, f"the name {name!r} is taken; choose another")
+                else:
+                    self.sources[export, name] = str(module.__file__)
         return found | {item.name: item for item in self._extra if isinstance(item, kind)}  # type: ignore[attr-defined]
 
     @cached_property
@@ -110,10 +114,9 @@ class Registry:
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
         found = self._collect(self._modules("datasets"), "DATASETS", Dataset)
-        for module in self.outside:
-            exported = getattr(module, "DATASETS", [])
+        for module in self._outside:
             for name, dataset in found.items():
-                if isinstance(exported, list | tuple) and dataset in exported:
+                if self.sources.get(("DATASETS", name)) == str(module.__file__):
                     found[name] = replace(dataset, load=partial(_load_with_code, dataset, module.__name__))
         return found
 
@@ -123,7 +126,7 @@ class Registry:
         from benchmark.network import Network
 
         taken = "the name is taken; choose another"
-        return self._collect(self.outside, "BACKBONES", Network, lambda n: taken if n.name in ARCHITECTURES else "")
+        return self._collect(self._outside, "BACKBONES", Network, lambda n: taken if n.name in ARCHITECTURES else "")
 
     def method(self, name: str) -> "Method":
         """A registered method, or `METHOD+HALLUCINATOR`."""

@@ -19,6 +19,7 @@ from benchmark.runner import Runner
 from benchmark.settings import field_names, method_keys
 from benchmark.storage.cache import Cache
 from benchmark.storage.usage import in_use
+from benchmark.workbench import Workbench, with_group_defaults
 
 
 @dataclass
@@ -87,10 +88,9 @@ def sweep(
         with in_use(cache):
             groups = []
             for name in dataset_names:
-                common = {"dataset": name, "cache": cache.root}
-                jobs = [
-                    template.model_copy(update=common | {"method": m, "seed": s}) for s in seeds for m in method_names
-                ]
+                common = template.model_copy(update={"dataset": name, "cache": cache.root})
+                common = with_group_defaults(common, named_datasets, registry)
+                jobs = [common.model_copy(update={"method": m, "seed": s}) for s in seeds for m in method_names]
                 groups.append(_fit_jobs(jobs, runner, outcome, optional=name not in named_datasets))
             _run([jobs for jobs in groups if jobs], runner, resources, outcome)
     except OSError as error:
@@ -106,10 +106,14 @@ def _fit_jobs(jobs: list[Job], runner: Runner, outcome: Outcome, optional: bool)
     """Those of one data set's jobs that nothing is known to stop. An `optional` data set may be absent."""
     name = jobs[0].dataset
     try:
-        runner.workbench(jobs[0]).protocol(jobs[0])
+        bench = runner.workbench(jobs[0])
+        _ = bench.catalog, bench.dataset  # The latter loads what --train-on names.
+        _check_protocol(bench, jobs[0])
     except Exception as error:
         if isinstance(error, MissingData) and optional:
             outcome.skip(f"{name} is not here; `data check {name}` says how to get it")
+        elif isinstance(error, Unsupported) and optional:
+            outcome.skip(str(error).rstrip("."))
         else:
             outcome.fail(error, name)
         return []
@@ -122,6 +126,16 @@ def _fit_jobs(jobs: list[Job], runner: Runner, outcome: Outcome, optional: bool)
         else:
             fit.append(job)
     return fit
+
+
+def _check_protocol(bench: Workbench, job: Job) -> None:
+    try:
+        bench.protocol(job)
+    except UserError as error:
+        if "split_seed" not in bench.dataset.options:
+            raise
+        # The user's own data is split here, and its notes say how, and how to change that.
+        raise UserError(" ".join([str(error), *bench.catalog.notes])) from error
 
 
 def _run(groups: list[list[Job]], runner: Runner, resources: Resources, outcome: Outcome) -> None:

@@ -1,0 +1,32 @@
+"""`check`: the contract tests, for plugin authors."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from benchmark.cli.run import Plugins
+from benchmark.failures import ending_plainly
+
+
+def command(
+    plugins: Plugins = None,
+    method: Annotated[str, Option(help="Names, a group or all. Default: what the plugins export.")] = "",
+    verbose: Annotated[bool, Option("--verbose", help="Show the checks that pass, too.")] = False,
+) -> None:
+    """Test methods against the contract. The exit status is 1 if any breaks it."""
+    failed = False
+    with ending_plainly():
+        from benchmark.checkup import findings
+        from benchmark.request import split_list
+
+        for name, found in findings(split_list(method), plugins or []):
+            statuses = [finding.status for finding in found]
+            failed |= "failed" in statuses
+            verdict = "FAILED" if "failed" in statuses else "ok" if "passed" in statuses else "not checked"
+            print(f"{name}: {verdict}")
+            for finding in found:
+                if verbose or finding.status == "failed" or verdict == "not checked":
+                    print(f"  {finding.status:<8}{finding.check}{': ' * bool(finding.detail)}{finding.detail}")
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,46 @@
+"""`rerun`: reproduce a stored result."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmark.cli.run import CacheFolder, DataRoot, Device, Plugins
+from benchmark.failures import ending_plainly
+
+
+def command(
+    result: Annotated[Path, Argument(metavar="RESULT.json")],
+    plugins: Plugins = None,
+    data_root: DataRoot = None,
+    features: Annotated[Path | None, Option(help="Where the features are now.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch missing files that may be fetched.")] = False,
+    device: Device = "auto",
+    cache: CacheFolder = None,
+) -> None:
+    """Run a result's job again and compare. The exit status is 1 if the scores differ.
+
+    Cached weights are reused; give an empty --cache to train again too.
+    """
+    options = {name: value for name, value in locals().items() if name != "result"}
+    with ending_plainly():
+        from benchmark.reporting.table import printable
+        from benchmark.reporting.terminal import summary
+        from benchmark.reproduce import reproduce
+
+        found = reproduce(result, **options)
+    print(summary([found.fresh]))
+    if found.equal:
+        print("The scores are equal to the stored ones.")
+    else:
+        then, now = ({(f.metric, f.shots): fmean(f.scores) for f in run.figures} for run in (found.stored, found.fresh))
+        gap = max((abs(then[key] - now[key]) for key in then if key in now), default=0)
+        print(f"The scores differ from the stored ones, by up to {gap:.4f} points in a mean.")
+        if not found.differences:
+            print("  Nothing recorded differs: the file was edited, or the method or device is not deterministic.")
+    for difference in found.differences:
+        print(f"  {printable(difference)}")
+    if not found.equal:
+        raise typer.Exit(1)
