@@ -119,6 +119,8 @@ class Workbench:
 
     @cached_property
     def _backbone(self) -> Backbone:
+        if network := self._registry.backbones.get(self._backbone_name):
+            return network.backbone(self.recipe, self.catalog)
         on = self.training_protocol(self.protocol(self._job))
         return load_backbone(
             self._backbone_name, self.recipe, on.catalog, on.training_classes, on.training_rows, self.cache

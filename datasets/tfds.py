@@ -2,13 +2,15 @@
 
 import os
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from benchmark.data import own
 from benchmark.data.catalog import Catalog
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.source import stock_names
-from benchmark.data.source_catalog import Classes
+from benchmark.data.source_catalog import Classes, SourceCatalog
 from benchmark.data.tfds import Prepared, find_prepared, places_under
 from benchmark.errors import MissingData, UserError
 
@@ -20,18 +22,6 @@ _NAMESPACES = {
     "quickdraw_bitmap": "quickdraw",
 }
 _MOST_ROWS = 10_000
-_WAYS = 5
-
-
-def _counts(option: str, classes: int) -> tuple[int, int, int]:
-    """By default mini-ImageNet's shares, with enough test classes, then validation classes, for five ways."""
-    if option == "auto":
-        test = min(max(round(0.2 * classes), _WAYS), classes)
-        val = min(max(round(0.16 * classes), _WAYS), (classes - test) // 2)
-        return classes - val - test, val, test
-    if not re.fullmatch(r"\d+,\d+,\d+", option) or sum(counts := list(map(int, option.split(",")))) != classes:
-        raise UserError(f"data.classes={option} is not valid. Give TRAIN,VAL,TEST counts that add up to {classes}.")
-    return counts[0], counts[1], counts[2]
 
 
 def _find(location: Location, name: str) -> Path:
@@ -53,18 +43,14 @@ def load(location: Location) -> Catalog:
     options = location.options
     prepared = Prepared(_find(location, options["name"]), location.cache, options["image"], options["label"])
     names = stock_names(prepared)
-    # Classes are drawn by label, since names may repeat.
-    drawn = Classes.drawn(list(map(str, range(len(names)))), _counts(options["classes"], len(names)))
-    labels = list(map(int, drawn.names))
-    copy = prepared.copy(Classes(tuple(names[label] for label in labels), drawn.counts), labels, distinct=True)
+    repeats = Counter(names)
+    distinct = tuple(name if repeats[name] == 1 else f"{name} ({label})" for label, name in enumerate(names))
+    copy = prepared.copy(Classes(distinct, (0, 0, len(names))), list(range(len(names))), distinct=True)
+    found = copy.catalog(f"tfds:{options['name']}")
+    catalog = own.own_catalog(found.name, found.classes, found.sizes, found.examples, found.content, options)
     wordnet = all(re.fullmatch(r"n\d{8}", name) for name in names)
-    train, val, test = drawn.counts
-    return replace(
-        copy.catalog(f"tfds:{options['name']}"),
-        namespace="wordnet" if wordnet else _NAMESPACES.get(prepared.info.name, ""),
-        most_rows=_MOST_ROWS,
-        notes=(f"A seeded split, not an official one: {train} training, {val} validation and {test} test classes.",),
-    )
+    namespace = "wordnet" if wordnet else _NAMESPACES.get(prepared.info.name, prepared.info.name)
+    return SourceCatalog(**vars(replace(catalog, namespace=namespace)), most_rows=_MOST_ROWS)
 
 
 DATASETS = [
@@ -72,7 +58,7 @@ DATASETS = [
         "tfds:NAME",
         "A prepared tensorflow-datasets set with an image and a class label, such as tfds:cifar100",
         load,
-        options={"name": "", "classes": "auto", "image": "image", "label": "label"},
+        options={**own.OPTIONS, "name": "", "image": "image", "label": "label"},
         licence="The data set's own",
         citation="The data set's own",
     )

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Check and download data sets.", no_args_is_help=True, rich_markup_mode=None)
 
+# These are whatever the user points at, so they are checked only by name.
+_USERS_OWN = ("folder", "features", "tfds:NAME")
+
 Root = Annotated[Path | None, Option(help="Where data is. Default: $LOWSHOT_DATA, or ./data.")]
 CacheFolder = Annotated[Path | None, Option(help="Default: $LOWSHOT_CACHE, or the user's cache folder.")]
 Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")]
@@ -63,7 +66,7 @@ def _examine(
     from benchmark.storage.cache import Cache
 
     registry = Registry(plugins or [])
-    names = registry.dataset_names(split_list(name)) if name else [n for n in registry.datasets if ":NAME" not in n]
+    names = registry.dataset_names(split_list(name)) if name else [n for n in registry.datasets if n not in _USERS_OWN]
     root = Job.checked(method="", dataset="", data_root=root).root
     location = Location(root, Cache.at(cache), download=fetch)
     return [examine(registry.dataset(each), location, every_image) for each in names]

@@ -16,8 +16,10 @@ from benchmark.storage.digest import digest
 
 def open_unturned(file: str | IO[bytes], box: Sequence[int] | None = None) -> Image.Image:
     """The official reader ignores a camera's orientation tag, and boxes refer to the pixels as stored."""
-    with Image.open(file) as whole:
-        image = whole.crop(None if box is None else (box[0], box[1], box[2], box[3]))
+    image: Image.Image = Image.open(file)
+    if box is not None:
+        with image as whole:
+            image = whole.crop((box[0], box[1], box[2], box[3]))
     image.getexif().pop(ExifTags.Base.Orientation, None)
     return image
 

@@ -12,6 +12,10 @@ from benchmark.errors import MissingData, UserError
 T = TypeVar("T")
 
 
+class MissingFile(MissingData):
+    """One file of a data set that is otherwise here."""
+
+
 def refusal(path: Path, reason: object) -> UserError:
     """Names what failed downloads leave, where it is that."""
     with path.open("rb") as file:
@@ -27,7 +31,7 @@ def refusal(path: Path, reason: object) -> UserError:
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turns the errors of parsing `path`, and any of `errors`, into a message that names it."""
     if not path.is_file():
-        raise MissingData(f"{path} is missing.")
+        raise MissingFile(f"{path} is missing.")
     try:
         yield
     except ValidationError as error:

@@ -43,7 +43,7 @@ class RecordFile(Images):
 
     def __init__(self, path: Path, count: int, keys: tuple[str, str]) -> None:
         self.path, self.count, self.keys = path, count, keys
-        self._example = _extra("tensorflow_datasets.proto.tf_example_pb2").Example
+        self._example = _extra("tensorflow_datasets.proto").tf_example_pb2.Example
         self._errors = (RuntimeError, _extra("google.protobuf.message").DecodeError)
 
     @abstractmethod

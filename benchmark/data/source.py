@@ -9,7 +9,7 @@ from benchmark.backbones.recipe import Recipe
 from benchmark.data.converted import find_converted
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import Download
-from benchmark.data.reading import reading
+from benchmark.data.reading import MissingFile, reading
 from benchmark.data.source_catalog import Classes, Copy, SourceCatalog
 from benchmark.data.tfds import Prepared, find_prepared, places_under
 from benchmark.errors import MissingData, listing
@@ -85,17 +85,23 @@ class Source:
     def _copy(self, location: Location) -> Copy:
         name = self.official.name
         if folder := self.find(location):
-            return self.read(folder, location)
+            try:
+                return self.read(folder, location)
+            except MissingFile as error:
+                raise MissingData(f"{error} {self._how_to_get(location)}") from error
         if copy := find_converted(location, name):
             return copy
         if self.builder and (folder := find_prepared(places_under(location.root), self.builder)):
             return self._from_stock(Prepared(folder, location.cache))
-        fetch = f"Run `data download {name}`, or get" if self.downloads() else "Get"
         raise MissingData(
-            f"{name} is not under {location.root}. {fetch} {self.origin} and unpack it so that "
-            f"{location.root / name} holds {self.layout}. Meta-Dataset's converted records in records/{name}/, "
-            f"and its tensorflow-datasets build in meta_dataset/{name}/, are read too."
+            f"{name} is not under {location.root}. {self._how_to_get(location)} Meta-Dataset's converted records "
+            f"in records/{name}/, and its tensorflow-datasets build in meta_dataset/{name}/, are read too."
         )
+
+    def _how_to_get(self, location: Location) -> str:
+        name = self.official.name
+        fetch = f"Run `data download {name}`, or get" if self.downloads() else "Get"
+        return f"{fetch} {self.origin} and unpack it so that {location.root / name} holds {self.layout}."
 
     def _from_stock(self, prepared: Prepared) -> Copy:
         names = stock_names(prepared)

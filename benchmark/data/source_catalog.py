@@ -58,8 +58,7 @@ class SourceCatalog(Catalog):
     most_rows: int | None = None
 
     def identity(self, class_name: str) -> str:
-        # Numbers mean something only in a benchmark's own namespace.
-        return super().identity(class_key(class_name) if self.namespace else class_name)
+        return super().identity(class_key(class_name))
 
     def groups(self, classes: Ints, sizes: Ints | None = None) -> Groups:
         sizes = self.sizes[classes] if sizes is None else sizes
