@@ -24,5 +24,6 @@ def command(
 
     filters = Filters.of(dataset=dataset, method=method, backbone=backbone, track=track, protocol=protocol)
     with options.naming_damage() as on_damage:
-        for path in write_figures(select(results, filters, on_damage), output or results / "figures", log.warning):
+        boards = select(results, filters, on_damage, to_draw=True)
+        for path in write_figures(boards, output or results / "figures", log.warning):
             print(path)

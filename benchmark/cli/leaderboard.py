@@ -39,4 +39,5 @@ def command(
         shots, metric, dataset=dataset, method=method, backbone=backbone, track=track, protocol=protocol
     )
     with options.naming_damage() as on_damage:
-        options.deliver(Leaderboard.read(results, filters, published, on_damage).render(format), output)
+        leaderboard = Leaderboard.read(results, filters, published, on_damage, to_draw=format is Format.HTML)
+        options.deliver(leaderboard.render(format), output)

@@ -66,7 +66,7 @@ def figures(
     """Write each board's figures under `output`, by default `<results>/figures`. Skipped ones are logged."""
     from benchmark.reporting.gallery import write_figures  # matplotlib and scikit-learn are slow to import.
 
-    boards = select(Path(results), Filters.of(method=method, **filters), _warn)
+    boards = select(Path(results), Filters.of(method=method, **filters), _warn, to_draw=True)
     return list(write_figures(boards, Path(output or Path(results) / "figures"), log.warning))
 
 

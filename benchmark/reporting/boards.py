@@ -93,7 +93,7 @@ def conditions(run: Result, rows: Iterable[Row]) -> list[str]:
         "pretrained": "training may have seen the test classes",
         "unknown": "nothing says which classes it saw",
     }[run.track]
-    who = 'Rows not marked "end to end"' if any(row.end_to_end for row in rows) else "All rows"
+    who = "Rows not marked [end to end]" if any(row.end_to_end for row in rows) else "All rows"
     return [*lines, f"{who} use the frozen backbone, {origin}; {seen}."]
 
 

@@ -47,12 +47,14 @@ def canvas(
     figure = Figure(figsize=(width, size[1] * rows + 0.15 * len(lines)), layout="constrained")
     figure.suptitle("\n".join(lines), fontsize=8.5)
     # A sub-figure keeps the legend clear of the heading.
-    return figure, figure.subfigures().subplots(rows, columns, squeeze=False, **shared).tolist()
+    return figure, figure.add_subfigure(figure.add_gridspec()[0]).subplots(
+        rows, columns, squeeze=False, **shared
+    ).tolist()
 
 
 def legend(figure: Figure, panels: Sequence[Axes]) -> None:
     # Asking the axes for their labels would drop the names that start with an underscore.
-    handles = [handle for axes in panels for handle in axes.containers or axes.lines]
+    handles: list[Any] = [handle for axes in panels for handle in axes.containers or axes.lines]
     labels = [textwrap.fill(str(handle.get_label()), 30) for handle in handles]
     figure.subfigs[0].legend(handles, labels, loc="outside right center")
 

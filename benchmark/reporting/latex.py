@@ -9,6 +9,8 @@ from benchmark.reporting.table import Column, Entry, Table, blocks, groups, prin
 # The paper's Table 1 with the base classes, times and seeds, which fills the width of a page.
 _MOST_COLUMNS = 19
 _LABEL_ON_ONE_LINE = 20
+# With more columns than this, the gaps take whatever the width of the page leaves.
+_NARROW = 8
 # LaTeX stops when about fifty floats are waiting for a page.
 _FLOATS_A_FLUSH = 20
 _SPECIAL = {char: "\\" + char for char in "&%$#_{}"} | {
@@ -47,7 +49,7 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char in _SPECIAL:
         return _SPECIAL[char]
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     # pdflatex stops at a character that its fonts lack.
     known = char.isascii() or (ord(char) < 0x180 and letter.isascii() and _ACCENTS.issuperset(accents))
     return char if known else f"(U+{ord(char):04X})"
@@ -56,7 +58,7 @@ def _character(char: str) -> str:
 def _float(table: Table) -> str:
     texts = [f"{table.title}.", *table.notes, *table.footnotes, *table.signs("Bold:", "underlined:")]
     lines = [r"\begin{table*}[tp]", r"\centering", rf"\caption{{{escape(' '.join(texts))}}}"]
-    lines.append(r"\scriptsize\setlength{\tabcolsep}{1.4pt}")
+    lines.append(r"\scriptsize")
     for block in blocks(table.columns, lambda columns: len(columns) <= _MOST_COLUMNS):
         lines += [r"\par\smallskip", *_tabular(table, block)]
     return "\n".join([*lines, r"\end{table*}"])
@@ -71,12 +73,18 @@ def _tabular(table: Table, columns: Sequence[Column]) -> list[str]:
     names = [table.corner, *(escape(column.name.removesuffix("-shot")) for column in columns)]
     if any(column.name.endswith("-shot") for column in columns):
         names[0] += r" \hfill shots:"
-    lines = [rf"\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule", _row(headings), rules, _row(names)]
-    lines.append(r"\midrule")
+    kinds, wide = "l" + "c" * len(columns), len(columns) > _NARROW
+    begin = (
+        rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{kinds}}}"
+        if wide
+        else rf"\begin{{tabular}}{{{kinds}}}"
+    )
+    lines = [rf"\setlength{{\tabcolsep}}{{{1 if wide else 5}pt}}", begin, r"\toprule"]
+    lines += [_row(headings), rules, _row(names), r"\midrule"]
     for row, label in enumerate(table.labels):
         entries = [column.entries[row] for column in columns]
         lines.append(_row([_label(label), *map(_entry, entries)]))
-    return [*filter(None, lines), r"\bottomrule", r"\end{tabular}"]
+    return [*filter(None, lines), r"\bottomrule", r"\end{tabular*}" if wide else r"\end{tabular}"]
 
 
 def _label(label: str) -> str:

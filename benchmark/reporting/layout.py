@@ -76,7 +76,9 @@ def _entries(
     rows: Sequence[Row | None], cells: Mapping[Row, Cell], marked: Mapping[Row, Mark], digits: int
 ) -> list[Entry]:
     return [
-        number(cells[row].estimate.mean, cells[row].estimate.ci95, digits, marked.get(row)) if row in cells else GAP
+        number(cells[row].estimate.mean, cells[row].estimate.ci95, digits, marked.get(row))
+        if row and row in cells
+        else GAP
         for row in rows
     ]
 

@@ -29,12 +29,17 @@ class Leaderboard:
 
     @classmethod
     def read(
-        cls, folder: Path, filters: Filters, published: bool, on_damage: Callable[[UserError], None]
+        cls,
+        folder: Path,
+        filters: Filters,
+        published: bool,
+        on_damage: Callable[[UserError], None],
+        to_draw: bool = False,
     ) -> "Leaderboard":
         if not published:
-            return cls(select(folder, filters, on_damage), filters.view, [])
+            return cls(select(folder, filters, on_damage, to_draw), filters.view, [])
         # Published figures can be looked up before anything has been run, and by names that no run has.
-        results = read(folder, on_damage)
+        results = read(folder, on_damage, to_draw)
         filters.check(results, also=[figure.model_dump() | {"track": TRACK} for figure in read_published()])
         boards = filters.boards(results)
         figures = beside(boards, filters)

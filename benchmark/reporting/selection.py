@@ -61,20 +61,25 @@ class Filters:
             _require("metric", self.view.metrics, known)
 
 
-def read(folder: Path, on_damage: Callable[[UserError], None]) -> list[Result]:
+def read(folder: Path, on_damage: Callable[[UserError], None], to_draw: bool = False) -> list[Result]:
     """Every run that can be read. One damaged file does not hide the others."""
     results = []
     for path in result_files(folder.expanduser()):
         try:
-            results.append(_load(path))
+            result = _load(path)
         except UserError as error:
             on_damage(error)
+        else:
+            # Clouds and curves are most of a result's memory, and only figures use them.
+            results.append(result if to_draw else result.model_copy(update={"clouds": [], "prior_curves": []}))
     return results
 
 
-def select(folder: Path, filters: Filters, on_damage: Callable[[UserError], None]) -> list[Board]:
+def select(
+    folder: Path, filters: Filters, on_damage: Callable[[UserError], None], to_draw: bool = False
+) -> list[Board]:
     """The boards that pass the filters; there is at least one."""
-    results = read(folder, on_damage)
+    results = read(folder, on_damage, to_draw)
     if not results:
         raise UserError(f"There are no results in {folder}. Make some with `run`, or name a folder with --results.")
     filters.check(results)
