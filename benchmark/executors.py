@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from tqdm import tqdm
+
 from benchmark.errors import UserError
 
 T = TypeVar("T")
@@ -70,6 +72,8 @@ def _start(slot: int, lifeline: Connection) -> None:
         os._exit(1)
 
     threading.Thread(target=follow_parent, daemon=True).start()
+    # tqdm's own lock is a named semaphore, which a worker that is cut off would leak.
+    tqdm.set_lock(threading.RLock())
     import torch
 
     if (gpus := torch.cuda.device_count()) > 1:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.backbones.recipe import ARCHITECTURES
-from benchmark.errors import UserError, listing
+from benchmark.errors import UserError
 from benchmark.request import Job
 from benchmark.result import Result
 from benchmark.runner import Runner
@@ -38,25 +38,35 @@ def reproduce(path: Path, **given: Any) -> Reproduction:
     """`given` holds options of `run` that say where things are now. No result file is written or changed."""
     stored = Result.load(path)
     options = {key: value for key, value in stored.job.items() if key not in _NEVER_FROM_A_FILE}
-    if not {"method", "dataset"} <= set(options) <= set(Job.model_fields):
+    if not ({"method", "dataset"} <= set(options) <= set(Job.model_fields) and _is_well_formed(stored)):
         raise UserError(f"{path} does not record a job that this version can run.")
     options |= {"protocol": stored.protocol, "precision": stored.environment.get("precision")}
     job = Job.checked(**options | {key: value for key, value in given.items() if value is not None})
     try:
-        job, differences = _as_it_was(job, stored)
+        restored, defaults = _as_it_was(job, stored)
+        fresh = _run(restored, stored.environment.get("threads"))
     except UserError as error:
-        if (used := stored.job.get("plugins")) and isinstance(used, list) and not job.plugins:
+        if (used := stored.job.get("plugins")) and not job.plugins:
             advice = "Code named in a result is never run unasked: if you trust it, pass --plugin again."
-            raise UserError(f"{error}\nThe run used the plugins {listing(used)}. {advice}") from error
+            raise UserError(f"{error}\nThe run used the plugins {used!r}. {advice}") from error
         raise
-    threads = stored.environment.get("threads")
-    threads = max(min(threads, os.cpu_count() or 1), 1) if isinstance(threads, int) else None
+    return Reproduction(stored, fresh, defaults + list(_differences(stored, fresh, restored=bool(defaults))))
+
+
+def _is_well_formed(stored: Result) -> bool:
+    """`Result` leaves these open, since boards never look inside them."""
+    models = stored.settings.get("models", [])
+    tables = (stored.job.get("settings", {}), stored.settings.get("backbone") or {})
+    return isinstance(models, list) and all(isinstance(table, dict) for table in (*tables, *models))
+
+
+def _run(job: Job, threads: object) -> Result:
+    count = max(min(threads, os.cpu_count() or 1), 1) if isinstance(threads, int) else None
     with tempfile.TemporaryDirectory() as scratch:
-        outcome = sweep(**job.model_dump() | {"results": scratch, "threads": threads})
+        outcome = sweep(**job.model_dump() | {"results": scratch, "threads": count})
     if outcome.errors:
         raise outcome.errors[0]
-    fresh = outcome.results[0]
-    return Reproduction(stored, fresh, differences + list(_differences(stored, fresh, restored=bool(differences))))
+    return outcome.results[0]
 
 
 def _as_it_was(job: Job, stored: Result) -> tuple[Job, list[str]]:
