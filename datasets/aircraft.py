@@ -27,7 +27,7 @@ def find(location: Location) -> Path | None:
 def _labels(folder: Path, classes: Classes) -> dict[str, int]:
     """The data set's own splits are pooled. A variant's name may hold spaces and slashes."""
     numbers = {name: number for number, name in enumerate(classes.names)}
-    labels = {}
+    labels: dict[str, int] = {}
     for path in sorted(folder.glob("images_variant_*.txt")):
         with reading(path):
             labels |= {image: numbers[name] for image, name in (line.split(" ", 1) for line in read_lines(path))}

@@ -43,7 +43,7 @@ def examine(dataset: Dataset, location: Location, every_image: bool = False) -> 
         "partial" if catalog.name.endswith("-partial") else "custom" if catalog.name.startswith("custom:") else "ok",
         len(catalog.classes),
         int(catalog.sizes.sum()),
-        split and (len(split.train), len(split.val), len(split.test)),
+        None if split is None else (len(split.train), len(split.val), len(split.test)),
         dataset.counts,
         catalog.notes,
     )

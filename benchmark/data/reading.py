@@ -32,6 +32,7 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turns the errors of parsing `path`, and any of `errors`, into a message that names it."""
     if not path.is_file():
         raise MissingFile(f"{path} is missing.")
+    faults: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, TypeError, IndexError, *errors)
     try:
         yield
     except ValidationError as error:
@@ -39,7 +40,7 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise refusal(path, "".join(f"{part}: " for part in first["loc"]) + first["msg"]) from None
     except KeyError as error:
         raise refusal(path, f"it has no entry {error}") from error
-    except (OSError, EOFError, ValueError, TypeError, IndexError, *errors) as error:
+    except faults as error:
         raise refusal(path, error) from error
 
 

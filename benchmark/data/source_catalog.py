@@ -62,7 +62,7 @@ class SourceCatalog(Catalog):
 
     def groups(self, classes: Ints, sizes: Ints | None = None) -> Groups:
         sizes = self.sizes[classes] if sizes is None else sizes
-        return super().groups(classes, sizes.clip(max=self.most_rows))
+        return super().groups(classes, sizes if self.most_rows is None else np.minimum(sizes, self.most_rows))
 
     def capped(self) -> "SourceCatalog":
         """With only the first `most_rows` of each class."""

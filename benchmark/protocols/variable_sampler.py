@@ -20,7 +20,7 @@ def draw_classes(pools: Sequence[Ints], whole: bool, rng: np.random.Generator) -
 
     They come in random order, so that labels tell nothing.
     """
-    pool = pools[rng.integers(len(pools))]
+    pool = pools[int(rng.integers(len(pools)))]
     most = min(MOST_WAYS, len(pool))
     return rng.permutation(pool)[: most if whole else rng.integers(FEWEST_WAYS, most + 1)]
 

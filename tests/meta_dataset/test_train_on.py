@@ -128,9 +128,9 @@ def test_the_group_means_the_variable_protocol_trained_on_all(asked, given, expe
 
 
 def test_the_group_runs_what_is_here_and_names_what_is_not(options):
-    outcome = sweep("nearest_mean", "meta_dataset", train_on="dtd", **options)
+    outcome = sweep("nearest_mean", "meta_dataset", **options)
     assert not outcome.errors
-    assert len(outcome.results) == 4
+    assert [(r.protocol, r.trained_on) for r in outcome.results] == [("variable", ["custom:dtd", "custom:fungi"])] * 4
     assert len([reason for reason in outcome.skipped if "is not here" in reason]) == 6
 
 
@@ -142,3 +142,9 @@ def test_lowshot_runs_on_the_first_rows_of_a_large_source(root):
     result = run_one("nearest_mean", few, protocol="lowshot", shots=1, trials=1, data_root=root, **forms.TINY_OPTIONS)
     assert {"novel_top5", "base_top5", "joint_top5"} <= {figure.metric for figure in result.figures}
     assert "Only the first 3 examples of each class are used." in result.notes
+
+
+def test_a_backbone_is_trained_end_to_end_on_other_sources(options):
+    options["settings"] = options["settings"] | {"training.steps": 1}
+    result = run_one("pn", "traffic_sign", train_on="dtd,fungi", end_to_end=True, **options)
+    assert list(result.validation[0]["scores"]) == ["0", "1"]
