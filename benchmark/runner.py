@@ -41,11 +41,14 @@ class Runner:
         return self._last[1]
 
     def method(self, job: Job) -> Method:
+        return self._configured(job, job.settings)
+
+    def _configured(self, job: Job, given: dict[str, str]) -> Method:
         """Later settings win: the method's own, its presets, the data set's, the user's."""
         bench, method = self.workbench(job), self.registry.method(job.method)
         episodes = method.presets.get("episodes", {}) if bench.protocol_name != "lowshot" else {}
         end_to_end = method.presets.get("end_to_end", {}) if job.end_to_end else {}
-        for settings in (episodes, end_to_end, bench.dataset.settings, job.settings):
+        for settings in (episodes, end_to_end, bench.dataset.settings, given):
             method = configured(method, settings)
         return method
 
@@ -89,7 +92,6 @@ class Runner:
         catalog, features = bench.catalog, bench.features
         return {
             "method": method.name,
-            "overrides": resolve_keys(method, job.settings),
             "end_to_end": job.end_to_end,
             "transductive": method.learner.transductive,
             "dataset": catalog.name,
@@ -123,7 +125,16 @@ class Runner:
             whole.extend(evaluation)
             validation += [trained.validation] if trained.validation else []
             resolved.append(trainer.resolved(method).settings())
+        # Only what made a difference tells this row from the method's plain one.
+        plain = self._configured(job, {}).settings()
+        trains = bool(validation) or not method.training.steps
+        overrides = {
+            key: value
+            for key, value in resolve_keys(method, job.settings).items()
+            if self._configured(job, {key: value}).settings() != plain and (trains or not key.startswith("training."))
+        }
         return vars(whole) | {
+            "overrides": overrides,
             "validation": validation,
             "training_seconds": training_seconds,
             "evaluation_seconds": evaluation_seconds,

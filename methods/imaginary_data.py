@@ -23,9 +23,22 @@ HALLUCINATORS = {
     "analogies": Analogies(),
 }
 
-PN = Method("pn", ProtoNet(), training=Training(), description="Prototypical network")
-MN = Method("mn", MatchingNet(), training=Training(), description="Matching network with context")
-PMN = Method("pmn", PrototypeMatchingNet(), training=Training(), description="Prototype matching network")
+PN = Method(
+    "pn",
+    ProtoNet(),
+    training=Training(rate=5e-5, queries=10),
+    presets={"episodes": {"ways": 20, "layers": 1}, "end_to_end": {"layers": 0, "ways": 10, "queries": 5}},
+    description="Prototypical network",
+)
+# An LSTM runs two short sequences much faster than one long one, and learns as much from them.
+MN = Method(
+    "mn",
+    MatchingNet(),
+    training=Training(ways=30, batch=2, many_shots=10, validate_every=25, patience=4),
+    presets={"episodes": {"ways": None, "batch": 4, "patience": 2}},
+    description="Matching network with context",
+)
+PMN = replace(MN, name="pmn", learner=PrototypeMatchingNet(), description="Prototype matching network")
 
 
 def with_g(plain: Method, *groups: str) -> Method:

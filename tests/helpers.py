@@ -1,11 +1,18 @@
 """Small made-up data for tests."""
 
 import numpy as np
+import torch
+from PIL import Image
 
+from benchmark.core.base import Base
+from benchmark.core.support import Support
 from benchmark.data.catalog import Catalog, ClassSplit, Embeddings
-from benchmark.data.dataset import Dataset
+from benchmark.data.dataset import Dataset, Location
 from benchmark.data.splits import lowshot_from
+from benchmark.registry import Registry
+from benchmark.storage.cache import Cache
 from benchmark.storage.digest import digest
+from benchmark.sweep import sweep
 
 
 class Table(Embeddings):
@@ -34,3 +41,67 @@ def blobs_catalog(classes=(12, 8, 8), size=28, dim=16, spread=1.0, signed=False,
 def blobs(**options):
     """`blobs_catalog` as a data set that `run` accepts."""
     return Dataset("blobs", "Gaussian classes", lambda _: blobs_catalog(**options))
+
+
+def blobs_base(ways=None, shots=None, **options):
+    """The training classes of `blobs_catalog`, as a method sees them."""
+    catalog = blobs_catalog(**options)
+    values = catalog.examples.values
+    return Base(Rows(values), catalog.groups(catalog.split.train), values.shape[1], ways, shots)
+
+
+class Rows:
+    """Inputs from an array."""
+
+    def __init__(self, values):
+        self.values = torch.as_tensor(values)
+
+    def ensure(self, rows):
+        pass
+
+    def take(self, rows):
+        return self.values[rows]
+
+
+def random_task(counts, dim=16, episodes=2, queries=4, seed=0):
+    rng = torch.Generator().manual_seed(seed)
+    support = Support(torch.rand(episodes, sum(counts), dim, generator=rng) * 2, np.array(counts))
+    return support, torch.rand(episodes, queries, dim, generator=rng) * 2
+
+
+def shaken(module, by=0.1):
+    """With weights away from their special start, as after training."""
+    rng = torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.add_(by * torch.randn(parameter.shape, generator=rng))
+    return module
+
+
+def save_image(path, value, size=16):
+    """A flat grey picture whose value says which one it is."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (size, size), (value,) * 3).save(path, "PNG")
+
+
+def value_of(images, row):
+    with images.open(row) as image:
+        return image.convert("L").getpixel((0, 0))
+
+
+def load(name, root, **options):
+    """A registered data set's catalog."""
+    dataset = Registry().dataset(name)
+    return dataset.load(Location(root, Cache.at(), **{"options": dataset.options} | options))
+
+
+def mean_of(result, metric, shots):
+    return np.mean(next(f.scores for f in result.figures if (f.metric, f.shots) == (metric, shots)))
+
+
+def run_one(method, dataset, **options):
+    outcome = sweep(method, dataset, **options)
+    if outcome.errors:
+        raise outcome.errors[0]
+    (result,) = outcome.results
+    return result

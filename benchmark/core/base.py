@@ -69,6 +69,13 @@ class Base:
         return float(self.sample.x.square().mean().sqrt()) or 1.0
 
     @cached_property
+    def scatter(self) -> float:
+        """The mean squared distance of an example from its class's mean, in units of `rms`."""
+        sample = self.sample
+        residuals = sample.x - sample.class_means()[:, sample.y]
+        return max(float(residuals.square().sum(-1).mean()) / self.rms**2, 1e-3 * self.dim)
+
+    @cached_property
     def signed(self) -> bool:
         """Whether features can be negative, as a vision transformer's are."""
         return bool((self.sample.x < 0).any())

@@ -16,8 +16,9 @@ class Training:
     #: An upper bound: training stops once validation stops improving.
     steps: NonNegativeInt = 5000
     rate: PositiveFloat = 1e-4
-    #: For parameters that are a single number, such as a temperature, which must travel much further.
-    scalar_rate: NonNegativeFloat = 1e-2
+    hallucinator_rate: NonNegativeFloat = 2e-4
+    #: For parameters that are a single number, such as a temperature.
+    scalar_rate: NonNegativeFloat = 1e-3
     #: End to end, for the backbone.
     backbone_rate: NonNegativeFloat = 1e-4
     weight_decay: NonNegativeFloat = 0.0
@@ -31,7 +32,7 @@ class Training:
     many_shots: PositiveInt = 20
     queries: PositiveInt = 5
     #: Steps between validations, and how many may pass without a new best.
-    validate_every: PositiveInt = 100
+    validate_every: PositiveInt = 50
     patience: PositiveInt = 3
 
 

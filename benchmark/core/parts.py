@@ -71,7 +71,7 @@ class Hallucinator(Part):
     """Makes up examples for classes that have few."""
 
     #: Classes are topped up to this many examples.
-    n_aug: PositiveInt = 8
+    n_aug: PositiveInt = 10
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
         """[episodes, sum(counts), dim]: `counts[k]` new examples of each class k, in class order."""

@@ -18,9 +18,9 @@ from benchmark.core.parts import AdaptingLearner
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import CopyingMlp
 
-#: The weights that the steps change: `weight` and `bias` of the head, and end to end the backbone's.
+#: The weights that the steps change: the head's, and end to end the backbone's.
 Fast = dict[str, Tensor]
-HEAD = ("weight", "bias")
+HEAD = WEIGHT, BIAS = "head weight", "head bias"
 
 
 class GradientDescent(AdaptingLearner):
@@ -44,7 +44,7 @@ class GradientDescent(AdaptingLearner):
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
         """One episode's head before any step. `features()` gives its support set's, [rows, dim]."""
         zeros = self.gain.new_zeros
-        return {"weight": zeros(support.ways, features().shape[-1]), "bias": zeros(support.ways)}
+        return {WEIGHT: zeros(support.ways, features().shape[-1]), BIAS: zeros(support.ways)}
 
     def step(self, weights: Fast, gradients: Fast, loss: Tensor, state: Any) -> tuple[Fast, Any]:
         """The next weights, and whatever the next step needs; `state` is None at first."""
@@ -59,7 +59,7 @@ class GradientDescent(AdaptingLearner):
         """One episode. `body` gives the support set's features under the given weights."""
 
         def loss_of(weights: Fast) -> Tensor:
-            scores = functional.linear(body(weights), weights["weight"], weights["bias"])
+            scores = functional.linear(body(weights), weights[WEIGHT], weights[BIAS])
             return -(scores.log_softmax(-1) * targets).sum()
 
         targets = functional.one_hot(support.y, support.ways) * support.shares[:, None] / support.ways
@@ -72,7 +72,7 @@ class GradientDescent(AdaptingLearner):
 
     def fit(self, support: Support) -> Classifier:
         head = vmap(lambda x: self._descend(lambda _: x, {}, support))(self.embed(support.x))
-        return lambda queries: torch.baddbmm(head["bias"][:, None], self.embed(queries), head["weight"].mT)
+        return lambda queries: torch.baddbmm(head[BIAS][:, None], self.embed(queries), head[WEIGHT].mT)
 
     def fit_images(self, encoder: nn.Module, support: Support) -> Classifier:
         """One episode after another: a batch of different convolutions is slower than a loop."""
@@ -88,7 +88,7 @@ class GradientDescent(AdaptingLearner):
 
         def classify(queries: Tensor) -> Tensor:
             pairs = zip(adapted, queries, strict=True)
-            return torch.stack([functional.linear(features(w, q), w["weight"], w["bias"]) for w, q in pairs])
+            return torch.stack([functional.linear(features(w, q), w[WEIGHT], w[BIAS]) for w, q in pairs])
 
         return classify
 
@@ -105,7 +105,7 @@ class Maml(GradientDescent):
         self.bias = nn.Parameter(torch.zeros(base.ways))
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
-        return {"weight": self.weight, "bias": self.bias}
+        return {WEIGHT: self.weight, BIAS: self.bias}
 
 
 class ProtoMaml(GradientDescent):
@@ -116,4 +116,4 @@ class ProtoMaml(GradientDescent):
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
         prototypes = support.class_means(features()[None])[0]
-        return {"weight": 2 * self.sharpness * prototypes, "bias": -self.sharpness * prototypes.square().sum(-1)}
+        return {WEIGHT: 2 * self.sharpness * prototypes, BIAS: -self.sharpness * prototypes.square().sum(-1)}

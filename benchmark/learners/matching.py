@@ -20,12 +20,12 @@ class MatchingNet(Learner):
     reads: NonNegativeInt = 5
     #: Examples kept of each large class, as in Hariharan and Girshick (2017).
     most_shots: PositiveInt = 100
-    #: Where the learned scale starts: the score of a typical query for a cosine of one.
-    sharpness: PositiveFloat = 20.0
+    #: Where the learned scale starts. For features of equal length it means what `ProtoNet`'s does.
+    sharpness: PositiveFloat = 4.0
 
     def build(self, base: Base) -> None:
         self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))
-        self.scale = Scale(self.sharpness / base.dim**0.5)
+        self.scale = Scale(2 * self.sharpness * base.dim**0.5 / base.scatter)
         if self.context:
             self.support_context = SupportContext(base.dim)
             self.query_context = QueryContext(base.dim, self.reads)

@@ -22,7 +22,7 @@ class SimpleShot(Learner):
     """The nearest mean after centring on the base classes and scaling to unit length (Wang et al. 2019)."""
 
     #: A factor on the scores. It changes no ranking, but the prior needs a softmax that is not flat.
-    sharpness: PositiveFloat = 5.0
+    sharpness: PositiveFloat = 2.0
 
     def build(self, base: Base) -> None:
         self.centre = nn.Buffer(base.mean)

@@ -12,14 +12,13 @@ from benchmark.learners.layers import CopyingMlp, Scale, nearness
 class ProtoNet(Learner):
     #: Depth of the embedding on top of the features.
     layers: NonNegativeInt = 2
-    #: Where the learned scale starts: the score gap for a squared distance of the features' total variance.
-    sharpness: PositiveFloat = 10.0
+    #: Where the learned scale starts: the score gap for the squared distance typical within a base class.
+    sharpness: PositiveFloat = 3.0
 
     def build(self, base: Base) -> None:
         self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))
         self.embedding = CopyingMlp(base.dim, self.layers, base.signed)
-        variance = float(base.sample.x[0].var(0).sum()) / base.rms**2
-        self.scale = Scale(self.sharpness / (variance or 1.0))
+        self.scale = Scale(self.sharpness / base.scatter)
 
     def embed(self, x: Tensor) -> Tensor:
         embedded: Tensor = self.embedding(x / self.rms)

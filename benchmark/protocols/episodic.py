@@ -48,6 +48,8 @@ class Episodic(Protocol):
         self.training_classes, self.training_rows = split.train, catalog.groups(split.train)
         self.unseen_classes = np.union1d(split.val, split.test)
         self.settings = {"split": job.split, "ways": ways, "queries": self._queries, "episodes": self._episodes}
+        if self._fixed is not None:
+            self.settings["fixed"] = True  # Every seed meets the same episodes, which intervals must allow for.
         self.training_defaults = {"ways": ways, "shots": self._shots[:1], "many_share": 0.0}
 
     def _require(self, classes: Ints, split: str, ways: int, examples: int) -> None:

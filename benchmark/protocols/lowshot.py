@@ -75,7 +75,7 @@ class LowShot(Protocol):
             limits = f"{len(split.trials)} fixed trials of up to {self._most_shots} shots"
             raise UserError(f"{catalog.name} has {limits}; ask for no more than that.")
         self.settings = {"split": job.split, "trials": self.trials}
-        self.training_defaults = {"ways": 60, "shots": (1, 1, 2, 5), "many_share": 0.4}
+        self.training_defaults = {"ways": 76, "shots": (1, 1, 2, 5), "many_share": 0.3}
 
     def task(self, base: Ints, novel: Ints, shots: int, trial: int, quick: bool = False) -> Task:
         """Base classes bring their whole training set, and novel ones the trial's first `shots` examples."""

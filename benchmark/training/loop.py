@@ -68,12 +68,12 @@ def meta_train(
 
 def _optimiser(model: Model, training: Training) -> torch.optim.Optimizer:
     groups: dict[str, dict[str, Any]] = {
-        "backbone": {"params": [], "lr": training.backbone_rate},
+        "encoder": {"params": [], "lr": training.backbone_rate},
+        "learner": {"params": [], "lr": training.rate},
+        "hallucinator": {"params": [], "lr": training.hallucinator_rate},
         "scalars": {"params": [], "lr": training.scalar_rate, "weight_decay": 0.0},
-        "layers": {"params": [], "lr": training.rate},
     }
     for name, parameter in model.named_parameters():
-        kind = "backbone" if name.startswith("encoder.") else "layers" if parameter.dim() else "scalars"
         if parameter.requires_grad:
-            groups[kind]["params"].append(parameter)
+            groups[name.partition(".")[0] if parameter.dim() else "scalars"]["params"].append(parameter)
     return torch.optim.AdamW(list(groups.values()), weight_decay=training.weight_decay, fused=True)

@@ -12,7 +12,8 @@ from benchmark.core.base import Base
 from benchmark.core.method import Method
 from benchmark.core.model import Model
 from benchmark.core.parts import AdaptingLearner, Part
-from benchmark.errors import Unsupported
+from benchmark.data.catalog import Embeddings
+from benchmark.errors import Unsupported, UserError
 from benchmark.progress import log
 from benchmark.protocols.protocol import Protocol
 from benchmark.result import Seconds
@@ -43,6 +44,8 @@ def refuse_if_unfit(method: Method, protocol: Protocol, end_to_end: bool) -> Non
         raise Unsupported(method.unavailable)
     if learner.fixed_ways and protocol.shape is None:
         raise Unsupported(f"it is built for a fixed number of ways, which {protocol.name} does not have")
+    if end_to_end and isinstance(protocol.catalog.examples, Embeddings):
+        raise UserError(f"--end-to-end trains a backbone, but {protocol.catalog.name} has features, not images.")
     if end_to_end and not learner.differentiable:
         raise Unsupported("its learner passes no gradients, so no backbone can be trained through it")
     if end_to_end and adapts and method.hallucinator is not None:
