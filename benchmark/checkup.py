@@ -13,7 +13,7 @@ from benchmark.errors import UserError
 from benchmark.network import Network
 from benchmark.registry import Registry
 
-# A hallucinator is tried with this method, through which gradients pass.
+# A hallucinator is tried with this method, which needs no training and passes gradients.
 _HOST = "nearest_mean"
 
 
@@ -22,9 +22,9 @@ def findings(methods: Sequence[str | Method], paths: Sequence[Path]) -> Iterator
     if not (methods or paths):
         raise UserError("Give --plugin PATH or --method NAME.")
     registry = Registry(paths, [method for method in methods if isinstance(method, Method)])
-    files = set() if methods else {str(file.resolve()) for path in paths for file in plugins.plugin_files(path)}
+    files = {str(file.resolve()) for path in paths for file in plugins.plugin_files(path)}
     own = {
-        export: [name for name in found if registry.sources.get((export, name)) in files]
+        export: [name for name in found if not methods and registry.sources.get((export, name)) in files]
         for export, found in (
             ("METHODS", registry.methods),
             ("HALLUCINATORS", registry.hallucinators),
@@ -33,7 +33,8 @@ def findings(methods: Sequence[str | Method], paths: Sequence[Path]) -> Iterator
         )
     }
     for broken in registry.broken:
-        yield Path(broken.source).name, [Finding("loads", "failed", broken.error)]
+        if not files or str(Path(broken.source).resolve()) in files:
+            yield Path(broken.source).name, [Finding("loads", "failed", broken.error)]
     named = [method if isinstance(method, str) else method.name for method in methods]
     for name in registry.method_names([*named, *own["METHODS"], *(f"{_HOST}+{h}" for h in own["HALLUCINATORS"])]):
         yield name, check_method(registry.method(name))

@@ -58,7 +58,7 @@ def _sources() -> list[str]:
         if (file := getattr(module, "__dict__", {}).get("__file__"))
         and (name.partition(".")[0] in ours or name.startswith(plugins.MODULE_PREFIX) or not plugins.is_installed(file))
     }
-    folders = {*sys.path, *(str(plugins.builtin_folder(name)) for name in ("methods", "datasets"))}
+    folders = {*sys.path, *(str(plugins.builtin_folder(name)) for name in plugins.BUILTIN_FOLDERS)}
     return sorted(path for path in files | folders if path and Path(path).exists())
 
 

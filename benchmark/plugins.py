@@ -14,6 +14,7 @@ from benchmark.storage.digest import digest, has_source, source_digest
 
 ENTRY_POINT_GROUP = "lowshot_bench.plugins"
 MODULE_PREFIX = "lowshot_plugin_"
+BUILTIN_FOLDERS = ("methods", "datasets")
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _loaded: dict[Path, tuple[bytes, ModuleType]] = {}
@@ -48,12 +49,14 @@ def load_file(path: Path) -> ModuleType:
         module = ModuleType(MODULE_PREFIX + digest(str(path)))
         module.__file__ = str(path)
         sys.modules[module.__name__] = module
-        # Last on the path, so that it can import the files beside it and they shadow nothing.
-        sys.path.append(str(path.parent))
+        # A user's plugin can import the files beside it. They go last on the path, so that they shadow nothing.
+        beside = [] if path.parent in map(builtin_folder, BUILTIN_FOLDERS) else [str(path.parent)]
+        sys.path += beside
         try:
             exec(compile(source, path, "exec"), module.__dict__)
         finally:
-            sys.path.remove(str(path.parent))
+            for folder in beside:
+                sys.path.remove(folder)
         _loaded[path] = (source, module)
     return _loaded[path][1]
 

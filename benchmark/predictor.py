@@ -1,6 +1,6 @@
 """A method fitted to a user's labelled examples, for labelling new ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from benchmark.backbones.features import Features, extracted_features, imported_
 from benchmark.core.method import Method
 from benchmark.core.support import Support
 from benchmark.data import table
-from benchmark.data.catalog import Catalog, Embeddings
+from benchmark.data.catalog import Catalog, Embeddings, Ints
 from benchmark.errors import Unsupported, UserError
 from benchmark.examples import Labelled, New, labelled, new_images, new_rows
 from benchmark.fitting import trained_model
@@ -79,9 +79,10 @@ class Predictor:
     def _batches(self, new: New) -> tuple[list[str], Iterator[Tensor]]:
         if self._base_features.encoder is None:
             ids, values = new_rows(new, self._reading, self._examples.columns, self._base_features.dim)
-            take: Any = lambda rows: torch.from_numpy(values[rows]).to(self._compute.device)  # noqa: E731
-        else:
-            ids, catalog = new_images(new, self._cache)
-            take = test_inputs(self._model, self._features(catalog)).take
-        chunks = 1 if self._model.learner.transductive else -(-len(ids) // _CHUNK)
-        return ids, map(take, track(np.array_split(np.arange(len(ids)), chunks), "predict"))
+            return ids, (torch.from_numpy(values[rows]).to(self._compute.device) for rows in self._chunks(len(ids)))
+        ids, catalog = new_images(new, self._cache)
+        return ids, map(test_inputs(self._model, self._features(catalog)).take, self._chunks(len(ids)))
+
+    def _chunks(self, count: int) -> Iterable[Ints]:
+        chunks = 1 if self._model.learner.transductive else -(-count // _CHUNK)
+        return track(np.array_split(np.arange(count), chunks), "predict")

@@ -94,7 +94,7 @@ class Registry:
                     self._complain(module, f"the name {name!r} is taken; choose another")
                 else:
                     self.sources[export, name] = str(module.__file__)
-        return found | {item.name: item for item in self._extra if isinstance(item, kind)}  # type: ignore[attr-defined]
+        return found | {item.name: item for item in self._extra if isinstance(item, kind)}
 
     @cached_property
     def methods(self) -> dict[str, "Method"]:

@@ -63,7 +63,7 @@ def _is_well_formed(stored: Result) -> bool:
 def _run(job: Job, threads: object) -> Result:
     count = max(min(threads, os.cpu_count() or 1), 1) if isinstance(threads, int) else None
     with tempfile.TemporaryDirectory() as scratch:
-        outcome = sweep(**job.model_dump() | {"results": scratch, "threads": count})
+        outcome = sweep(**job.model_dump(exclude={"results"}), results=scratch, threads=count)
     if outcome.errors:
         raise outcome.errors[0]
     return outcome.results[0]
@@ -71,7 +71,8 @@ def _run(job: Job, threads: object) -> Result:
 
 def _as_it_was(job: Job, stored: Result) -> tuple[Job, list[str]]:
     """The job, with every default that has changed since set back to its stored value."""
-    runner, notes = Runner(job.plugins), []
+    runner = Runner(job.plugins)
+    notes: list[str] = []
 
     def moved(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
         found = {key: then[key] for key in then if key in now and _plain(then[key]) != _plain(now[key])}

@@ -30,11 +30,16 @@ class Outcome:
     errors: list[Exception] = field(default_factory=list)
     #: Why runs were left out: an unfit method, or an absent member of a group of data sets.
     skipped: list[str] = field(default_factory=list)
+    _announced: int = field(default=0, init=False, repr=False)
 
     def skip(self, reason: str) -> None:
         if reason not in self.skipped:
             self.skipped.append(reason)
+
+    def announce_skipped(self) -> None:
+        for reason in self.skipped[self._announced :]:
             log.warning("Skipped: %s.", reason)
+        self._announced = len(self.skipped)
 
     def fail(self, error: Exception, dataset: str, method: str | None = None) -> None:
         """Record what stopped one method, or all of them, on a data set."""
@@ -50,7 +55,7 @@ class Outcome:
             error.add_note(f"while running {what}")
         elif method:
             error = UserError(f"{what}: {error}")
-        if not isinstance(error, UserError) or str(error) not in map(str, self.errors):
+        if not isinstance(error, UserError | OSError) or str(error) not in map(str, self.errors):
             self.errors.append(error)
 
 
@@ -92,12 +97,16 @@ def sweep(
                 common = with_group_defaults(common, named_datasets, registry)
                 jobs = [common.model_copy(update={"method": m, "seed": s}) for s in seeds for m in method_names]
                 groups.append(_fit_jobs(jobs, runner, outcome, optional=name not in named_datasets))
-            _run([jobs for jobs in groups if jobs], runner, resources, outcome)
+            if any(groups):
+                outcome.announce_skipped()
+                _run([jobs for jobs in groups if jobs], runner, resources, outcome)
     except OSError as error:
         if not is_disk_full(error):
             raise
         outcome.errors.append(disk_full())
-    if not outcome.results and not outcome.errors:
+    if outcome.results or outcome.errors:
+        outcome.announce_skipped()
+    else:
         outcome.errors.append(UserError("Nothing could run: " + "; ".join(outcome.skipped) + "."))
     return outcome
 
@@ -129,13 +138,16 @@ def _fit_jobs(jobs: list[Job], runner: Runner, outcome: Outcome, optional: bool)
 
 
 def _check_protocol(bench: Workbench, job: Job) -> None:
+    """The user's own data is split here. Its notes say how, and how to change that, which helps where it pinches."""
+    notes = bench.catalog.notes if "split_seed" in bench.dataset.options else ()
     try:
-        bench.protocol(job)
+        protocol = bench.protocol(job)
     except UserError as error:
-        if "split_seed" not in bench.dataset.options:
+        if not notes:
             raise
-        # The user's own data is split here, and its notes say how, and how to change that.
-        raise UserError(" ".join([str(error), *bench.catalog.notes])) from error
+        raise UserError(" ".join([str(error), *notes])) from error
+    if notes and not (len(protocol.training_classes) or job.train_on):
+        log.warning(notes[0])
 
 
 def _run(groups: list[list[Job]], runner: Runner, resources: Resources, outcome: Outcome) -> None:

@@ -29,6 +29,7 @@ def command(
 ) -> None:
     """Fit a method on your labelled examples, and label new images or rows as CSV."""
     options = {name: value for name, value in locals().items() if name not in ("new", "output", "force")}
+    options["settings"] = parse_settings(settings)
     if absent := [path for path in new if not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
     if output and output.exists():
@@ -41,9 +42,9 @@ def command(
         from benchmark.reporting.records import to_csv
         from benchmark.storage.cache import write_atomically
 
-        frame = fit(**options | {"settings": parse_settings(settings)}).predict(new).round(4)
-        text = to_csv([dict(zip(frame, row, strict=True)) for row in frame.itertuples(index=False)], list(frame))
+        frame = fit(**options).predict(new).round(4)
+        text = to_csv([dict(zip(frame.columns, row, strict=True)) for row in frame.to_numpy()], list(frame.columns))
         if output:
             write_atomically(output.resolve(), text.encode())
         else:
-            sys.stdout.write(text)
+            sys.stdout.buffer.write(text.encode())

@@ -3,7 +3,7 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -60,7 +60,7 @@ def command(
     force: Annotated[bool, Option("--force", help="Evaluate again even if the result is stored.")] = False,
 ) -> None:
     """Run methods on data sets and print their table."""
-    options = dict(locals()) | {"settings": parse_settings(settings)}
+    options: dict[str, Any] = dict(locals()) | {"settings": parse_settings(settings)}
     with ending_plainly():
         from benchmark.reporting.terminal import summary
         from benchmark.sweep import sweep

@@ -77,6 +77,8 @@ def _read(path: Path, lines: Iterator[str], options: Mapping[str, str], anchor: 
         places.append(line)
         for role, place in columns.texts.items():
             texts[role].append(plain(cells[place]))
+    if not places:
+        raise UserError(f"{path} has no rows below its header.")
     numbers.require_certain()
     return checked_table(path, np.frombuffer(values, np.float32).reshape(-1, len(names)), names, texts, places)
 
@@ -106,10 +108,13 @@ class _Numbers:
         except ValueError:
             place = next(place for place, cell in enumerate(cells) if not _is_number(cell))
             cell, name = given[place], self._names[place]
-            fix = "If it groups thousands, say which mark is decimal with --set data.decimal=point or comma"
-            if not re.fullmatch(r"[-+\d.,\s]{5,}", cell):
-                fix = f"If the column is no feature, add --set data.ignore={name}"
             where = f"{self._path}: line {line:,}, column {name}"
+            if not cell.strip():
+                raise UserError(f"{where} is empty.") from None
+            if any(pattern.fullmatch(cell) for pattern in _GROUPED.values()):
+                fix = "If it groups thousands, say which mark is decimal with --set data.decimal=point or comma"
+            else:
+                fix = f"Mend it, or if the column is no feature, add --set data.ignore={name}"
             raise UserError(f"{where}: {cell[:40]!r} is not a number. {fix}.") from None
         for mark in "" if self._grouping else ".,":
             if mark in joined and not (mark in self._seen and mark in self._certain):

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def _read_npz(path: Path, options: Mapping[str, str]) -> Table:
             found = {role: name for role, each in wanted.items() for name in each[::-1] if name in names}
             values = _array(path, archive, "features")
             texts = {role: as_texts(_array(path, archive, name).ravel().tolist()) for role, name in found.items()}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, NotImplementedError) as error:
+    except (OSError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, RuntimeError, TokenError) as error:
         raise UserError(f"Cannot read {path} as a .npz file: {error}") from error
     return checked_table(path, values, None, texts)
 
@@ -91,12 +92,14 @@ def _read_parquet(path: Path, options: Mapping[str, str]) -> Table:
             columns = find_columns(path, header, options)
             if not rows:
                 raise UserError(f"{path} has no rows.")
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            require_size(path, sum(group.column(i).num_values for group in groups for i in range(group.num_columns)))
             names = [header[place] for place in columns.features]
+            # From the first row, since pyarrow aborts the process when asked for a damaged column's own counts.
+            first = next(file.iter_batches(1, columns=names))
+            nested = [column for column in first.columns if pyarrow.types.is_nested(column.type)]
+            require_size(path, rows * (len(names) + sum(len(compute.list_flatten(each)) - 1 for each in nested)))
             values = np.concatenate([numbers(name) for name in names], axis=1)
             texts = {k: as_texts(file.read([header[v]]).column(0).to_pylist()) for k, v in columns.texts.items()}
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, StopIteration) as error:
         raise UserError(f"Cannot read {path} as Parquet: {error}") from error
     return checked_table(path, values, names if len(names) == values.shape[1] else None, texts)
 

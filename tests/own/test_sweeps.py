@@ -76,6 +76,11 @@ def test_unfit_methods_are_reported_before_any_work(cli, table, plugin):
     assert done.stderr.startswith("Skipped: fixed cannot run")
 
 
+def test_a_sweep_in_which_nothing_can_run_is_one_error(cli):
+    done = cli("run", "--method", "nearest_mean", "--dataset", "meta_dataset")
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
 def test_what_is_done_is_skipped(run):
     assert run("--method", "nearest_mean", "--seed", "0,1").stderr.count("Evaluating") == 2
     assert run("--method", "nearest_mean,simpleshot", "--seed", "0,1,01").stderr.count("Evaluating") == 2

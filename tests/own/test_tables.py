@@ -87,11 +87,11 @@ def test_different_tables_get_different_boards(table, make_frame):
     [
         ("", "empty"),
         ("<html>\n<body>", "no header with a column 'label'"),
-        ("label,a\n", "at least one"),
+        ("label,a\n", "no rows"),
         ("label,a,a\nx,1,2", "several columns called 'a'"),
         ("label,a,note\nx,1,fine", "line 2, column note: 'fine' is not a number.*data.ignore=note"),
         ("label,a,b\nx,1,2\n\ny,nan,2", "line 4, column a is empty or non-finite"),
-        ("label,a,b\nx,1,2\ny,,2", "line 3, column a"),
+        ("label,a,b\nx,1,2\ny,,2", "line 3, column a is empty"),
         ("label,a,b\nx,1,1e39", "non-finite"),
         ("label,a,b\nx,1,2\n,1,2", "line 3 has no label"),
         ("label,a,b\nx,1,2\ny,1", "line 3 has 2 cells"),
@@ -147,8 +147,9 @@ def test_tables_past_the_limits_are_refused_unread(table, make_frame, monkeypatc
     with pytest.raises(UserError, match="over the limit"):
         load("huge.npz")
     make_frame().to_parquet("t.parquet")
+    WRITERS["vectors.parquet"](make_frame(5, 10), "fifty rows.parquet")
     monkeypatch.setattr("benchmark.data.table.MAX_VALUES", 100)
-    for path in ("t.parquet", table):
+    for path in ("t.parquet", "fifty rows.parquet", table):
         with pytest.raises(UserError, match="over the limit of 100"):
             load(path)
     monkeypatch.setattr(delimited, "MAX_BYTES", 100)
