@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from benchmark.api import available as available
+    from benchmark.api import check as check
+    from benchmark.api import fit as fit
+    from benchmark.api import rerun as rerun
     from benchmark.api import run as run
     from benchmark.backbones.recipe import Recipe as Recipe
     from benchmark.core.base import Base as Base
@@ -18,9 +22,25 @@ if TYPE_CHECKING:
     from benchmark.core.support import Support as Support
     from benchmark.data.dataset import Dataset as Dataset
     from benchmark.errors import UserError as UserError
+    from benchmark.interop import learn2learn_dataset as learn2learn_dataset
+    from benchmark.learners.scikit import Scikit as Scikit
+    from benchmark.network import Network as Network
+    from benchmark.reporting.api import compare as compare
+    from benchmark.reporting.api import figures as figures
+    from benchmark.reporting.api import leaderboard as leaderboard
 
 _HOMES = {
     "run": "api",
+    "available": "api",
+    "check": "api",
+    "fit": "api",
+    "rerun": "api",
+    "compare": "reporting.api",
+    "figures": "reporting.api",
+    "leaderboard": "reporting.api",
+    "Network": "network",
+    "Scikit": "learners.scikit",
+    "learn2learn_dataset": "interop",
     "Recipe": "backbones.recipe",
     "Base": "core.base",
     "Method": "core.method",

@@ -26,7 +26,9 @@ def split_list(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple | range) else [value]
 
 
-def _texts(settings: Mapping[str, Any]) -> dict[str, str]:
+def _texts(settings: Any) -> Any:
+    if not isinstance(settings, Mapping):
+        return settings  # For pydantic to refuse.
     return {k: ",".join(map(str, v)) if isinstance(v, list | tuple) else str(v) for k, v in settings.items()}
 
 

@@ -5,12 +5,9 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
-import torch
-
 from benchmark.backbones.backbone import OUTSIDE, Backbone, load_backbone
 from benchmark.backbones.features import Features, extracted_features, imported_features
 from benchmark.backbones.recipe import ARCHITECTURES, CONV4_SIZE, Recipe
-from benchmark.compute import current
 from benchmark.data.catalog import Catalog, Embeddings
 from benchmark.data.dataset import Dataset
 from benchmark.data.merged import merged
@@ -40,17 +37,6 @@ def with_group_defaults(job: Job, asked: Sequence[str], registry: Registry) -> J
     # Low-shot tasks hold a data set's own base classes, so there each source trains on itself.
     train_on = job.train_on or (() if protocol == LowShot.name or job.features else (GROUP,))
     return job.model_copy(update={"protocol": protocol, "train_on": train_on})
-
-
-class _Extracted(Features):
-    @cached_property
-    def dim(self) -> int:
-        """From a blank image, so that nothing is decoded but what tasks draw."""
-        assert self.encoder is not None
-        recipe = self.encoder.recipe
-        with torch.no_grad():
-            blank = torch.zeros(1, 1 if recipe.grey else 3, recipe.side, recipe.side, device=current().device)
-            return int(self.encoder(blank).shape[-1])
 
 
 class Workbench:
@@ -130,16 +116,13 @@ class Workbench:
     def features(self) -> Features:
         if isinstance(self.catalog.examples, Embeddings):
             return imported_features(self.catalog, self.cache)
-        return self._extracted(self.catalog)
+        return extracted_features(self.catalog, self._backbone, self.cache)
 
     @cached_property
     def training_features(self) -> Features:
         if not self._sources:
             return self.features
-        return self._extracted(merged([source.catalog for source in self._sources]))
-
-    def _extracted(self, catalog: Catalog) -> Features:
-        return _Extracted(**vars(extracted_features(catalog, self._backbone, self.cache)))
+        return extracted_features(merged([source.catalog for source in self._sources]), self._backbone, self.cache)
 
     def backbone_settings(self) -> dict[str, Any] | None:
         encoder = self.features.encoder

@@ -79,7 +79,7 @@ def _choose_classes(fonts: list[str]) -> list[list[tuple[str, int]]]:
 def _shape(path: str, character: str) -> NDArray[Any]:
     values = np.asarray(_render(path, character).filter(ImageFilter.BoxBlur(1)).reduce(2), np.float32).ravel()
     values = values - values.mean()
-    return values / max(float(np.linalg.norm(values)), 1e-6)
+    return np.asarray(values / max(float(np.linalg.norm(values)), 1e-6))
 
 
 class Glyphs(Images):

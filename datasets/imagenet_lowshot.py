@@ -128,6 +128,7 @@ DATASETS = [
         options={"trained_on": "unknown", "backbone": "imported"},
         licence=_LICENCE,
         citation=_CITATION,
+        counts=(1000, ilsvrc.TRAINING_IMAGES + ilsvrc.VALIDATION_IMAGES),
     ),
     Dataset(
         "tiny_imagenet",
@@ -137,5 +138,6 @@ DATASETS = [
         recipe=Recipe(size=64, epochs=30),
         licence=_LICENCE,
         citation=f"Le and Yang, Tiny ImageNet Visual Recognition Challenge, 2015; {_CITATION}",
+        counts=(_TINY_CLASSES, _TINY_IMAGES),
     ),
 ]

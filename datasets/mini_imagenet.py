@@ -152,7 +152,7 @@ class _Pickled(Images):
 
     @cached_property
     def _by_class(self) -> list[Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for path in self._paths:
             content = read_pickle(path)
             try:
@@ -184,6 +184,7 @@ DATASETS = [
         load,
         protocols=("episodic", "lowshot", "variable"),
         recipe=Recipe(head="cosine", epochs=30, batch=64, rate=0.05),
+        counts=(len(_CLASSES), len(_CLASSES) * _IMAGES_OF_EACH),
         licence="ImageNet's terms of access",
         citation="Vinyals et al., Matching Networks for One Shot Learning, 2016; "
         "Ravi and Larochelle, Optimization as a Model for Few-Shot Learning, 2017",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from benchmark.backbones import architectures, augment, pretrain
 from benchmark.backbones.encoder import Encoder
@@ -97,9 +98,11 @@ def _from_hub(name: str, recipe: Recipe) -> Encoder:
         raise unknown_name("backbone", name, [*ARCHITECTURES, *timm.list_pretrained()])
     try:
         config = timm.get_pretrained_cfg(name)
+        if config is None:
+            raise ValueError("timm has no weights for it")
         size = config.input_size[-1]
         # DINOv2 is published at 518 pixels, but is usually evaluated at 224, for a fifth of the work.
-        smaller = {"img_size": 224} if config.fixed_input_size and size > _LARGEST_HUB_SIZE else {}
+        smaller: dict[str, Any] = {"img_size": 224} if config.fixed_input_size and size > _LARGEST_HUB_SIZE else {}
         network = timm.create_model(name, pretrained=True, num_classes=0, **smaller)
     except Exception as error:  # The hub client raises its HTTP library's errors, which have no common base.
         raise UserError(f"Cannot load the pretrained backbone {name}: {error}") from error

@@ -36,7 +36,13 @@ class Features:
 
     @cached_property
     def dim(self) -> int:
-        return self.take(np.zeros(1, np.int64)).shape[-1]
+        if self.encoder is None:
+            return self.take(np.zeros(1, np.int64)).shape[-1]
+        # From a blank image, so that nothing is decoded but what tasks draw.
+        recipe = self.encoder.recipe
+        with torch.no_grad():
+            blank = torch.zeros(1, 1 if recipe.grey else 3, recipe.side, recipe.side, device=current().device)
+            return int(self.encoder(blank).shape[-1])
 
     def ensure(self, rows: Ints) -> None:
         """Compute missing rows in bulk, ahead of many small calls of `take`."""

@@ -29,18 +29,16 @@ class Pixels:
         self.key = digest(content, self._form, source_digest(decode.__module__, follow_imports=False))
         self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(self._form)})
 
-    def keep(self, rows: Ints) -> None:
+    def ensure(self, rows: Ints) -> None:
         """Cache these rows, unless they would fill the disk."""
         if rows.size * self._row_bytes < _KEEP_BELOW:
             self._store.ensure(rows, self._decode, "decode")
-
-    ensure = keep
 
     def take(self, rows: Ints) -> Tensor:
         """[*rows.shape, channels, side, side] in 0..1, on the current device."""
         flat = rows.ravel()
         pixels = self._store.take(flat) if self._store.holds(flat).all() else self._decode(flat)
-        return as_floats(torch.from_numpy(pixels).to(current().device)).unflatten(0, rows.shape)
+        return torch.unflatten(as_floats(torch.from_numpy(pixels).to(current().device)), 0, rows.shape)
 
     def _decode(self, rows: Ints) -> NDArray[np.uint8]:
         def decode_all(share: Ints) -> NDArray[np.uint8]:

@@ -73,12 +73,8 @@ def pretrain(
     with seeded("backbone head", recipe.seed):
         objective = _Objective(encoder, dim, len(groups.sizes)).to(device).train()
     decayed = [value for value in objective.parameters() if value is not objective.log_scale]
-    optimiser = torch.optim.SGD(
-        [{"params": decayed, "weight_decay": recipe.weight_decay}, {"params": [objective.log_scale]}],
-        recipe.rate,
-        momentum=0.9,
-        nesterov=True,
-    )
+    optimiser = torch.optim.SGD(decayed, recipe.rate, momentum=0.9, weight_decay=recipe.weight_decay, nesterov=True)
+    optimiser.add_param_group({"params": [objective.log_scale], "weight_decay": 0.0})
     checkpoint = Checkpoint(checkpoint_path, objective, optimiser)
     restored = checkpoint.restore()
     first = restored.notes["step"] if restored else 0
@@ -86,7 +82,7 @@ def pretrain(
     per_epoch = len(groups.rows) // batch
     steps = recipe.epochs * per_epoch
     if steps:
-        pixels.keep(groups.rows)
+        pixels.ensure(groups.rows)
     for step in track(range(first, steps), "backbone"):
         epoch, place = divmod(step, per_epoch)
         if place == 0 or step == first:

@@ -2,11 +2,10 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from benchmark.cli import cache, check, compare, data, figures, leaderboard, listing, predict, rerun, run
 from benchmark.errors import UserError
 from benchmark.progress import log
 
@@ -17,13 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in ("run", "leaderboard", "compare", "figures", "listing", "data", "check", "predict", "rerun", "cache"):
-    if find_spec(f"benchmark.cli.{name}"):
-        module = import_module(f"benchmark.cli.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command("list" if name == "listing" else name)(module.command)
+for module in (run, leaderboard, compare, figures, listing, check, predict, rerun, cache):
+    app.command("list" if module is listing else module.__name__.rpartition(".")[2])(module.command)
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class Support:
         """[episodes, ways, k]: the mean over each class of `values` [episodes, rows, k], by default `x`."""
         values = self.x if values is None else values
         if (self.counts == self.counts[0]).all():
-            return values.unflatten(1, (self.ways, -1)).mean(2)
+            return torch.unflatten(values, 1, (self.ways, -1)).mean(2)
         sums = values.new_zeros(len(values), self.ways, values.shape[2]).index_add(1, self.y, values)
         return sums / self.on_device(self.counts)[:, None]
 

@@ -92,7 +92,8 @@ class Groups:
 
 def spans(starts: Ints, sizes: Ints) -> Ints:
     """The ranges `start, ..., start + size - 1`, one after another."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return offsets + np.arange(len(offsets))
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,12 @@ def decode(images: Images, row: int, side: int, fit: str, grey: bool) -> NDArray
             picture = _eight_bit(ImageOps.exif_transpose(image)).convert("L" if grey else "RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"Cannot read the image {images.name(row)}: {error}") from error
-    if fit == "aligned":
-        return _resize_aligned(np.atleast_3d(picture), side)
     if fit == "crop":
-        return np.atleast_3d(ImageOps.fit(picture, (side, side), Image.Resampling.BICUBIC))
-    return np.atleast_3d(picture.resize((side, side), Image.Resampling.BICUBIC))
+        picture = ImageOps.fit(picture, (side, side), Image.Resampling.BICUBIC)
+    elif fit == "stretch":
+        picture = picture.resize((side, side), Image.Resampling.BICUBIC)
+    pixels = np.atleast_3d(np.asarray(picture, np.uint8))
+    return _resize_aligned(pixels, side) if fit == "aligned" else pixels
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

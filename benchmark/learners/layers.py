@@ -31,8 +31,8 @@ class CopyingMlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         with reduced():
-            x = self.layers(x)
-        return x.float()
+            output: Tensor = self.layers(x)
+        return output.float()
 
 
 class Scale(nn.Module):

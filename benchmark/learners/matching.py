@@ -45,7 +45,7 @@ class MatchingNet(Learner):
             queries = queries / self.rms
             if self.context:
                 queries = self.query_context(queries, memory.x, memory.shares.log())
-            matches = keys @ queries.mT
+            matches: Tensor = keys @ queries.mT
             if len(memory.y) == memory.ways:
                 return matches.mT
             weights = (matches - matches.detach().amax(1, keepdim=True)).exp()

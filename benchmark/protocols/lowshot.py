@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.compute import generator
@@ -41,7 +42,7 @@ class Task:
     queries: Ints
     labels: Ints
     #: For each label.
-    is_novel: Ints
+    is_novel: NDArray[np.bool_]
     #: What the task was drawn from, to seed the method.
     identity: tuple[object, ...]
 

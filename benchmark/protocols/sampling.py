@@ -12,7 +12,7 @@ def draw_distinct(sizes: Ints, count: int, rng: np.random.Generator) -> Ints:
     on the sizes, so a class may have millions of examples.
     """
     remaining = np.maximum(sizes - np.arange(count).reshape(-1, *[1] * sizes.ndim), 1)
-    draws = rng.integers(remaining)
+    draws: Ints = rng.integers(remaining)
     # Draw j is a rank among the numbers that earlier draws left; working backwards turns ranks into numbers.
     for earlier in range(count - 2, -1, -1):
         draws[earlier + 1 :] += draws[earlier + 1 :] >= draws[earlier]

@@ -68,4 +68,4 @@ def training_inputs(model: Model, features: Features, rows: Ints, rng: torch.Gen
         return features.take(rows)
     assert features.pixels is not None
     views = random_view(features.pixels.take(rows.ravel()), model.encoder.encoder.recipe, rng)
-    return views.unflatten(0, rows.shape)
+    return torch.unflatten(views, 0, rows.shape)
