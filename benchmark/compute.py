@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from benchmark.errors import UserError
 from benchmark.storage.digest import seed_of
@@ -19,6 +21,10 @@ class Compute:
 
     device: torch.device
     precision: str = "float32"
+
+    @property
+    def reduced_type(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -77,6 +83,18 @@ def reduced() -> AbstractContextManager[object]:
     if compute.precision == "float32":
         return nullcontext()
     return torch.autocast(compute.device.type, torch.bfloat16)
+
+
+def on_device(array: NDArray[Any], device: torch.device | None = None) -> torch.Tensor:
+    """A tensor on the current device. CUDA copies from pinned memory, so the host does not wait for it."""
+    device, tensor = device or current().device, torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+def resident_bytes() -> int:
+    """How large a table of features may be and still be kept on the device in float32."""
+    device = current().device
+    return int(torch.cuda.get_device_properties(device).total_memory) // 3 if device.type == "cuda" else 512 << 20
 
 
 def generator(*purpose: object) -> torch.Generator:

@@ -16,9 +16,9 @@ from benchmark.errors import Unsupported, UserError
 from benchmark.protocols.protocol import checked_scores
 from benchmark.rehearsal import WAYS, Rehearsal
 
-# Differences in scores, as shares of their spread. Sums in another order move them a little; a solver that
-# stops once for a whole batch of episodes moves them more.
-_ROUNDING, _SOLVER = 2e-3, 0.1
+# Differences in scores, as shares of their spread. Sums in another order move them a little, and an iterative
+# solver amplifies that.
+_ROUNDING, _SOLVER = 2e-3, 0.02
 _CHANCE_EPISODES, _CHANCE_MARGIN = 40, 0.13
 
 
@@ -133,7 +133,7 @@ def _between_episodes(stage: Rehearsal) -> None:
         x, asked = other.x.clone(), other_queries.clone()
         x[kept], asked[kept] = support.x[kept], queries[kept]
         fault = "an episode's scores depend on the others in its batch; axis 0 is episodes"
-        _require_close(scores[kept], stage.scores(support.with_x(x), asked)[kept], fault, _SOLVER)
+        _require_close(scores[kept], stage.scores(support.with_x(x), asked)[kept], fault)
 
 
 def _chance(stage: Rehearsal) -> str:

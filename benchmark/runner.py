@@ -20,9 +20,9 @@ from benchmark.registry import Registry
 from benchmark.request import Job
 from benchmark.result import Result, Seconds, result_path
 from benchmark.settings import configured, resolve_keys
+from benchmark.stopwatch import Stopwatch
 from benchmark.storage.digest import digest, source_digest
 from benchmark.training.regime import test_inputs
-from benchmark.training.stopwatch import Stopwatch
 from benchmark.training.trainer import Trainer, part_key, refuse_if_unfit
 from benchmark.workbench import Workbench
 
@@ -116,7 +116,7 @@ class Runner:
             trained = trainer.train(method, job.end_to_end)
             log.info("Evaluating %s on %s", method.name, bench.catalog.name)
             inputs = test_inputs(trained.model, bench.features)
-            inputs.ensure(part.test_rows())  # Shared by all methods, so on no method's clock.
+            inputs.ensure(part.test_rows())
             stopwatch = Stopwatch()
             with torch.no_grad(), compute.seeded("evaluation", job.seed):
                 evaluation = part.evaluate(trained.model, inputs)
@@ -124,7 +124,7 @@ class Runner:
             training_seconds += trained.seconds
             whole.extend(evaluation)
             validation += [trained.validation] if trained.validation else []
-            resolved.append(trainer.resolved(method).settings())
+            resolved.append(trained.method.settings())
         # Only what made a difference tells this row from the method's plain one.
         plain = self._configured(job, {}).settings()
         trains = bool(validation) or not method.training.steps

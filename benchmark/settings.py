@@ -65,4 +65,8 @@ def configured(method: "Method", settings: Mapping[str, Any]) -> "Method":
     settings = resolve_keys(method, settings)
     parts = {part: changed(getattr(method, part), under(part, settings)) for part in _METHOD_PARTS}
     own = {key: value for key, value in settings.items() if "." not in key}
-    return changed(dataclasses.replace(method, **parts), own)
+    candidates = tuple(
+        {key: value for key, value in candidate.items() if not resolve_keys(method, {key: value}).keys() & settings}
+        for candidate in method.candidates
+    )
+    return changed(dataclasses.replace(method, **parts, candidates=candidates), own)

@@ -83,7 +83,7 @@ def _shape(path: str, character: str) -> NDArray[Any]:
 
 
 class Glyphs(Images):
-    """Each example is one font's character, warped, with a stray stroke and a gap, all drawn from its row."""
+    """One font's character, turned and warped, with a stray stroke and a gap. The row seeds every choice."""
 
     def __init__(self, fonts: list[str], classes: list[list[tuple[str, int]]]) -> None:
         self._fonts, self._classes = fonts, classes
@@ -95,13 +95,15 @@ class Glyphs(Images):
         rng = np.random.default_rng(row)
         forms = self._classes[row // _EXAMPLES]
         character, font = forms[rng.integers(len(forms))]
-        corners = np.array([0, 0, 0, _SIDE, _SIDE, _SIDE, _SIDE, 0]) + rng.normal(0, 4, 8)
+        angles = np.deg2rad([225, 135, 45, 315]) + rng.uniform(-0.7, 0.7)
+        turned = np.stack([np.cos(angles), np.sin(angles)], axis=1).ravel() * _SIDE * rng.uniform(0.65, 0.95)
+        corners = _SIDE / 2 + turned + rng.normal(0, 5, 8)
         glyph = _render(self._fonts[font], character)
         image = glyph.transform(glyph.size, Image.Transform.QUAD, corners.tolist(), Image.Resampling.BILINEAR)
-        stroke, gap = rng.uniform(0, _SIDE, (2, 4)).tolist()
+        stroke, gap = rng.uniform(0, _SIDE, (2, 6)).tolist()
         pen = ImageDraw.Draw(image)
         pen.line(gap, 0, 2)
-        pen.line(stroke, int(rng.integers(80, 220)), 1)
+        pen.line(stroke, int(rng.integers(120, 256)), 1)
         return image
 
 

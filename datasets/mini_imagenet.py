@@ -109,7 +109,9 @@ def _listed(location: Location, folder: Path, needed: bool) -> set[str]:
     places = (folder, location.root / _LISTS, location.root / _FOLDERS[0])
     place = next((place for place in places if all((place / f"{part}.csv").is_file() for part in _SPLIT)), None)
     if place is None and needed and location.download:
-        place = [download.into(location.root / _LISTS) for download in DOWNLOADS][0].parent
+        place = location.root / _LISTS
+        for download in DOWNLOADS:
+            download.into(place)
     if place is None and needed:
         advice = f"Add --download, or put train.csv, val.csv and test.csv in {location.root / _LISTS}."
         raise MissingData(f"Picking mini-ImageNet out of {folder} needs Ravi and Larochelle's lists. {advice}")

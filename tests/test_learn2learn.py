@@ -9,9 +9,11 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from benchmark import UserError
+from benchmark.contract import check_method
 from benchmark.interop import learn2learn_dataset
 from benchmark.learners.descent import Maml
 from benchmark.learners.l2l import why_unavailable
+from benchmark.registry import Registry
 
 installed = pytest.mark.skipif(bool(why_unavailable()), reason="learn2learn is not installed")
 
@@ -49,7 +51,7 @@ def test_its_algorithms_train_and_keep_the_contract(name):
     result = run_one(name, blobs(spread=0.5), protocol="episodic", shots=1, episodes=20, settings={"steps": 5})
     assert np.mean(result.figures[0].scores) > 70
     assert len(result.validation[0]["scores"]) == 2
-    CONTRACT
+    assert not [finding for finding in check_method(Registry().method(name)) if finding.status == "failed"]
 
 
 @installed

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import blobs, mean_of, run_one, shaken
+from helpers import blobs, blobs_catalog, mean_of, run_one, shaken
 from PIL import Image
 from torch.testing import assert_close
 
@@ -113,11 +113,13 @@ def test_an_unknown_backbone_gets_a_suggestion():
 
 
 def test_meta_training_helps_and_keeps_the_best_validated_step():
-    settings = {"rate": 3e-3, "steps": 400, "validate_every": 20, "patience": 2}
-    (history,) = run_one("pn_g", blobs(classes=(40, 20, 8), spread=1.5), shots=1, settings=settings).validation
-    scores = {int(step): score for step, score in history["scores"].items()}
-    assert history["kept"] == max(scores, key=scores.get) > 0
-    assert max(scores) == history["kept"] + 2 * 20
+    catalog = blobs_catalog(classes=(40, 20, 8), spread=0.5)
+    catalog.examples.values[:, 8:] = np.random.default_rng(0).uniform(0, 6, (68 * 28, 8))
+    noisy, settings = replace(blobs(), load=lambda _: catalog), {"rate": 1e-2, "validate_every": 20, "patience": 2}
+    (history,) = run_one("pn", noisy, shots=1, settings=settings).validation
+    steps, scores = list(map(int, history["scores"])), list(history["scores"].values())
+    assert max(scores) > scores[0] + 10
+    assert history["kept"] == steps[np.argmax(scores)] == steps[-3]
 
 
 def test_ruinous_training_leaves_the_starting_weights():

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from benchmark.backbones.backbone import Backbone
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.pixels import Pixels
-from benchmark.compute import current
+from benchmark.compute import current, on_device, resident_bytes
 from benchmark.data.catalog import Catalog, Embeddings, Images, Ints
 from benchmark.errors import UserError
 from benchmark.storage.cache import Cache
@@ -21,7 +22,7 @@ from benchmark.storage.rows import Array, RowStore
 _BATCH_PIXELS = 1 << 19
 
 
-@dataclass(frozen=True)
+@dataclass
 class Features:
     backbone: str
     backbone_fingerprint: str
@@ -33,6 +34,8 @@ class Features:
     #: Only where the features come from images.
     pixels: Pixels | None = None
     encoder: Encoder | None = None
+    #: The store's array as it was last copied to the device, and that copy.
+    _resident: tuple[Array, Tensor] | None = None
 
     @cached_property
     def dim(self) -> int:
@@ -50,8 +53,16 @@ class Features:
 
     def take(self, rows: Ints) -> Tensor:
         """[*rows.shape, dim] in float32, on the current device."""
-        self.ensure(rows)
-        return torch.from_numpy(self.store.take(rows)).to(current().device).float()
+        places = self.store.places(rows)
+        if (places < 0).any():
+            self.ensure(rows)
+            places = self.store.places(rows)
+        values = self.store.values
+        if 4 * values.size > resident_bytes():
+            return on_device(values.take(places, axis=0)).float()
+        if self._resident is None or self._resident[0] is not values:
+            self._resident = values, on_device(np.array(values)).float()
+        return functional.embedding(on_device(places), self._resident[1])
 
 
 def imported_features(catalog: Catalog, cache: Cache) -> Features:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from benchmark.backbones.augment import as_floats
 from benchmark.backbones.recipe import Recipe
-from benchmark.compute import current
+from benchmark.compute import on_device
 from benchmark.data.catalog import Images, Ints
 from benchmark.data.decode import decode
 from benchmark.storage.cache import Cache
@@ -37,8 +37,9 @@ class Pixels:
     def take(self, rows: Ints) -> Tensor:
         """[*rows.shape, channels, side, side] in 0..1, on the current device."""
         flat = rows.ravel()
-        pixels = self._store.take(flat) if self._store.holds(flat).all() else self._decode(flat)
-        return torch.unflatten(as_floats(torch.from_numpy(pixels).to(current().device)), 0, rows.shape)
+        places = self._store.places(flat)
+        pixels = self._store.values.take(places, axis=0) if (places >= 0).all() else self._decode(flat)
+        return torch.unflatten(as_floats(on_device(pixels)), 0, rows.shape)
 
     def _decode(self, rows: Ints) -> NDArray[np.uint8]:
         def decode_all(share: Ints) -> NDArray[np.uint8]:

@@ -12,7 +12,7 @@ from benchmark.backbones.augment import random_view
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.pixels import Pixels
 from benchmark.backbones.recipe import Recipe
-from benchmark.compute import current, generator, seeded
+from benchmark.compute import current, generator, on_device, seeded
 from benchmark.data.catalog import Groups
 from benchmark.progress import track
 from benchmark.storage.digest import random_stream
@@ -92,7 +92,7 @@ def pretrain(
         for group in optimiser.param_groups:
             group["lr"] = _rate(recipe, step / steps)
         optimiser.zero_grad()
-        objective(images, torch.from_numpy(groups.labels[chosen]).to(device)).backward()
+        objective(images, on_device(groups.labels[chosen])).backward()
         optimiser.step()
         checkpoint.save_if_due(Weights({}, {"step": step + 1}))
         on_step(steps - step - 1)

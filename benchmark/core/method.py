@@ -14,7 +14,7 @@ class Training:
     """Meta-training with AdamW. The protocol fills in the fields that are None."""
 
     #: An upper bound: training stops once validation stops improving.
-    steps: NonNegativeInt = 5000
+    steps: NonNegativeInt = 20_000
     rate: PositiveFloat = 1e-4
     hallucinator_rate: NonNegativeFloat = 2e-4
     #: For parameters that are a single number, such as a temperature.
@@ -31,7 +31,7 @@ class Training:
     many_share: Annotated[float, Field(ge=0, le=1)] | None = None
     many_shots: PositiveInt = 20
     queries: PositiveInt = 5
-    #: Steps between validations, and how many may pass without a new best.
+    #: Steps between validations (later, an eighth of those so far), and how many may pass without a new best.
     validate_every: PositiveInt = 50
     patience: PositiveInt = 3
 
@@ -50,6 +50,8 @@ class Method:
     at_test: Mapping[str, Any] = field(default_factory=dict)
     #: Settings, written as for `--set`, under `"episodes"` (any protocol but lowshot) and `"end_to_end"`.
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: Sets of settings, of which the best on validation classes is used. `--set` overrides a key in all of them.
+    candidates: tuple[Mapping[str, Any], ...] = ()
     description: str = ""
     #: Names such as `paper` under which `--method` finds it.
     groups: tuple[str, ...] = ()
@@ -63,4 +65,5 @@ class Method:
             "training": asdict(self.training),
             "retrain": self.retrain,
             "at_test": dict(self.at_test),
+            "candidates": [dict(candidate) for candidate in self.candidates],
         }

@@ -1,5 +1,7 @@
 """A method's parts, built and joined."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import nn
@@ -16,7 +18,7 @@ def augment(support: Support, hallucinator: Hallucinator, rng: torch.Generator) 
     labels = np.arange(support.ways)
     order = np.argsort(np.concatenate([labels.repeat(support.counts), labels.repeat(missing)]), kind="stable")
     rows = torch.cat([support.x, hallucinator.generate(support, missing, rng)], dim=1)
-    return Support(rows.index_select(1, support.on_device(order)), support.counts + missing)
+    return replace(support, x=rows.index_select(1, support.on_device(order)), counts=support.counts + missing)
 
 
 class Model(nn.Module):

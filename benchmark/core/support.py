@@ -1,13 +1,14 @@
 """Labelled examples for a batch of tasks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark.compute import on_device
 from benchmark.data.catalog import Ints, spans
 
 #: Maps queries [episodes, queries, dim] to scores [episodes, queries, ways]; their softmax is p(class).
@@ -24,6 +25,8 @@ class Support:
 
     x: Tensor
     counts: Ints
+    #: In meta-training only, [episodes, ways]: which base class each label is.
+    base_classes: Ints | None = None
 
     @property
     def ways(self) -> int:
@@ -44,10 +47,10 @@ class Support:
         return 1 / self.on_device(self.counts)[self.y]
 
     def on_device(self, numbers: Ints) -> Tensor:
-        return torch.from_numpy(numbers).to(self.x.device, non_blocking=True)
+        return on_device(numbers, self.x.device)
 
     def with_x(self, x: Tensor) -> "Support":
-        return Support(x, self.counts)
+        return replace(self, x=x)
 
     def class_means(self, values: Tensor | None = None) -> Tensor:
         """[episodes, ways, k]: the mean over each class of `values` [episodes, rows, k], by default `x`."""
@@ -63,7 +66,7 @@ class Support:
             return self
         kept = np.minimum(self.counts, most)
         within = spans(np.zeros_like(kept), kept) * np.repeat(self.counts, kept) // np.repeat(kept, kept)
-        return Support(self.x[:, self.on_device(np.repeat(self.starts, kept) + within)], kept)
+        return replace(self, x=self.x[:, self.on_device(np.repeat(self.starts, kept) + within)], counts=kept)
 
     def pick(self, counts: Ints, rng: torch.Generator) -> Tensor:
         """[episodes, sum(counts), dim]: `counts[k]` rows of each class k.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.compute import reduced
+from benchmark.compute import current, reduced
 from benchmark.learners.layers import nearness
 from benchmark.progress import track
 
@@ -41,7 +41,7 @@ def best_analogies(centres: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
         projections = (directions @ centres.flatten(0, 1).T).unflatten(1, (classes, k))
         # Finding the class is nearly all the work, and needs little precision.
         with reduced():
-            low = inverse.to((directions[:1] @ directions[:1].T).dtype)
+            low = inverse.to(current().reduced_type)
             chunks = projections.split(max(_CHUNK_VALUES // inverse.numel(), 1))
             by_class = torch.cat([(chunk @ differences).mul_(low).abs_().amax(-1) for chunk in chunks])
         other = by_class.scatter(1, own[:, None], -1).argmax(1)

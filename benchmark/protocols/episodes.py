@@ -28,6 +28,8 @@ class Episodes:
     support: Ints
     queries: Ints
     labels: Ints
+    #: For training episodes, [episodes, ways]: which base class each label is.
+    base_classes: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.support)

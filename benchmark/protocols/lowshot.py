@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from benchmark.compute import generator
+from benchmark.compute import generator, on_device
 from benchmark.core.base import Inputs
 from benchmark.core.model import Model
 from benchmark.core.support import Support
@@ -118,11 +118,10 @@ class LowShot(Protocol):
         above, level = torch.cat(chunks, dim=-1).cpu()
         return torch.stack([hits(above, level, k).mean() for k in _TOPS])
 
-    def _joint(self, model: Model, inputs: Inputs, task: Task) -> Tensor:
+    def joint(self, model: Model, inputs: Inputs, task: Task) -> Tensor:
         """[all, novel, base queries] × [top-5, top-1] × [no prior, each of the priors]."""
-        chunks = []
+        chunks, is_novel = [], on_device(task.is_novel)
         for scores, labels in self._scores(model, inputs, task):
-            is_novel = torch.from_numpy(task.is_novel).to(scores.device)
             with_prior = torch.stack(standing_with_prior(scores, labels, is_novel, max(_TOPS)))
             chunks.append(torch.cat([torch.stack(standing(scores, labels))[:, None], with_prior], dim=1))
         above, level = torch.cat(chunks, dim=-1).cpu()
@@ -153,9 +152,9 @@ class LowShot(Protocol):
         novel_only, joint, chosen = {}, {}, {}
         for shots, trial in track(cells, "evaluate"):
             novel_only[shots, trial] = self._accuracy(model, inputs, self.task(_NONE, novel, shots, trial))
-            joint[shots, trial] = self._joint(model, inputs, self.task(base, novel, shots, trial))
+            joint[shots, trial] = self.joint(model, inputs, self.task(base, novel, shots, trial))
             if trial == 0:
-                tuning = self._joint(model, inputs, self.task(*self._halves["val"], shots, 0))
+                tuning = self.joint(model, inputs, self.task(*self._halves["val"], shots, 0))
                 chosen[shots] = _best_prior(tuning[0, :, 1:])
 
         evaluation = Evaluation([])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmark.progress import track
+from benchmark.stopwatch import off_the_clock
 from benchmark.storage.cache import Cache, read_checked, write_checked
 
 Rows = NDArray[np.int64]
@@ -29,26 +30,22 @@ class RowStore:
         self._cache, self._kind, self._key, self._about = cache, kind, key, dict(about)
         self._verified: dict[str, Any] | None = None
         self._rows = self._places = np.empty(0, np.int64)
-        self._values: Array = np.empty(0)
+        self.values: Array = np.empty(0)
 
-    def holds(self, rows: Rows) -> NDArray[np.bool_]:
+    def places(self, rows: Rows) -> Rows:
+        """Where each row is in `values`, or -1."""
         if not len(self._rows):
-            return np.zeros(rows.shape, bool)
-        return np.asarray(self._rows.take(np.searchsorted(self._rows, rows), mode="clip") == rows)
-
-    def take(self, rows: Rows) -> Array:
-        """The values of rows that `ensure` was given, in the shape of `rows`."""
-        if not self.holds(rows).all():
-            raise KeyError("rows were read before they were stored")
-        return self._values.take(self._places[np.searchsorted(self._rows, rows)], axis=0)
+            return np.full(rows.shape, -1)
+        found = np.searchsorted(self._rows, rows).clip(max=len(self._rows) - 1)
+        return np.where(self._rows[found] == rows, self._places[found], -1)
 
     def ensure(self, rows: Rows, compute: Callable[[Rows], Array], label: str) -> None:
         """Compute and store those of `rows` that no earlier run has."""
-        if self.holds(rows).all():
+        if (self.places(rows) >= 0).all():
             return
-        with self._cache.entry(self._kind, self._key) as folder:
+        with off_the_clock(), self._cache.entry(self._kind, self._key) as folder:
             manifest = self._open(folder)
-            missing = np.unique(rows[~self.holds(rows)])
+            missing = np.unique(rows[self.places(rows) < 0])
             for start in track(range(0, len(missing), _CHUNK), label):
                 chunk = missing[start : start + _CHUNK]
                 manifest = self._append(folder, manifest, chunk, compute(chunk))
@@ -72,7 +69,7 @@ class RowStore:
             self._places = np.argsort(rows)
             self._rows = rows[self._places]
             shape = (count, *manifest["shape"])
-            self._values = np.asarray(np.memmap(folder / "values.bin", manifest["dtype"], "r", shape=shape))
+            self.values = np.asarray(np.memmap(folder / "values.bin", manifest["dtype"], "r", shape=shape))
 
     @staticmethod
     def _append(folder: Path, manifest: dict[str, Any], rows: Rows, values: Array) -> dict[str, Any]:

@@ -23,4 +23,4 @@ def training_episodes(
     queries = max(min(training.queries, smallest - max(training.shots)), 1)
     shots = np.minimum(wanted, sizes.min(0) - queries)
     support, query, labels = draw_episodes(groups.starts[chosen], sizes, shots, queries, rng)
-    return Episodes(shots, groups.rows[support], groups.rows[query], labels)
+    return Episodes(shots, groups.rows[support], groups.rows[query], labels, chosen)

@@ -15,10 +15,10 @@ from benchmark.core.support import Support
 from benchmark.data.catalog import Ints
 from benchmark.progress import log, track
 from benchmark.protocols.protocol import Protocol
+from benchmark.stopwatch import Stopwatch
 from benchmark.storage.digest import random_stream
 from benchmark.storage.weights import Checkpoint, Weights
 from benchmark.training.episodes import training_episodes
-from benchmark.training.stopwatch import Stopwatch
 
 _GRADIENT_NORM = 10.0
 
@@ -40,8 +40,9 @@ def meta_train(
     saved = checkpoint.restore() or Weights({}, {"step": 0, "kept": 0, "scores": {}, "seconds": {}})
     best, notes, stopwatch = saved.tensors, dict(saved.notes), Stopwatch(**saved.notes["seconds"])
     scores: dict[str, float] = notes["scores"]
+    checks = _validation_steps(training)
     for step in track(range(notes["step"], training.steps + 1), "meta-train (at most)"):
-        if step % training.validate_every == 0 or step == training.steps:
+        if step in checks:
             model.eval()
             with torch.no_grad():
                 score = round(validate(), 3)
@@ -49,14 +50,14 @@ def meta_train(
             if score > max(scores.values(), default=-1):
                 best, notes["kept"] = Weights.of(model).tensors, step
             scores[str(step)] = score
-            if step == training.steps or step - notes["kept"] >= training.patience * training.validate_every:
+            if step == training.steps or checks.index(step) - checks.index(notes["kept"]) >= training.patience:
                 break
         rng = random_stream("training", seed, step)
         episodes = training_episodes(protocol.training_rows, protocol.training_families, training, rng)
         noise = generator("training", seed, step)
         model.train()
         with seeded("layers", seed, step):
-            support = Support(take(episodes.support, noise), episodes.counts)
+            support = Support(take(episodes.support, noise), episodes.counts, episodes.base_classes)
             logits = model.fit(support, noise)(take(episodes.queries, noise))
         optimiser.zero_grad()
         functional.cross_entropy(logits.flatten(0, 1), support.on_device(episodes.labels).flatten()).backward()
@@ -64,6 +65,14 @@ def meta_train(
         optimiser.step()
         checkpoint.save_if_due(Weights(best, notes | {"step": step + 1, "seconds": stopwatch.read().model_dump()}))
     return Weights(best, {"kept": notes["kept"], "scores": scores, "seconds": stopwatch.read().model_dump()})
+
+
+def _validation_steps(training: Training) -> list[int]:
+    """The gaps widen, so that a long training is not stopped by a short plateau or slowed by validating."""
+    steps = [0]
+    while steps[-1] < training.steps:
+        steps.append(min(steps[-1] + max(training.validate_every, steps[-1] // 8), training.steps))
+    return steps
 
 
 def _optimiser(model: Model, training: Training) -> torch.optim.Optimizer:

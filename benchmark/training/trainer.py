@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
+
 from benchmark.backbones.features import Features
 from benchmark.compute import current, generator, seeded
 from benchmark.core.base import Base
@@ -17,13 +19,13 @@ from benchmark.errors import Unsupported, UserError
 from benchmark.progress import log
 from benchmark.protocols.protocol import Protocol
 from benchmark.result import Seconds
-from benchmark.settings import changed
+from benchmark.settings import changed, configured
+from benchmark.stopwatch import Stopwatch
 from benchmark.storage.cache import Cache
 from benchmark.storage.digest import digest, has_source, source_digest
 from benchmark.storage.weights import Weights, cached_weights
 from benchmark.training.loop import meta_train
 from benchmark.training.regime import TrainableEncoder, test_inputs, training_inputs
-from benchmark.training.stopwatch import Stopwatch
 
 P = TypeVar("P", bound=Part)
 
@@ -59,6 +61,8 @@ class Trained:
     model: Model
     seconds: Seconds
     validation: dict[str, Any] | None
+    #: The method with every choice made.
+    method: Method
 
 
 class Trainer:
@@ -77,6 +81,8 @@ class Trainer:
         return replace(method, training=replace(method.training, **open_fields))
 
     def train(self, method: Method, end_to_end: bool = False) -> Trained:
+        if method.candidates:
+            return self._best_candidate(method, end_to_end)
         method = self.resolved(method)
         learner, seconds = self._prepared(method.learner)
         hallucinator = None
@@ -96,16 +102,29 @@ class Trainer:
             hallucinator = self._built(changed(hallucinator, method.at_test))
             hallucinator.load_state_dict(state)
         model.hallucinator = hallucinator
-        return Trained(model.eval(), seconds, validation)
+        return Trained(model.eval(), seconds, validation, method)
+
+    def _best_candidate(self, method: Method, end_to_end: bool) -> Trained:
+        options, scores, seconds = [], [], Seconds()
+        for candidate in method.candidates:
+            options.append(self.train(configured(replace(method, candidates=()), candidate), end_to_end))
+            model, stopwatch = options[-1].model, Stopwatch()
+            with torch.no_grad():
+                scores.append(round(self._protocol.validate(model, test_inputs(model, self._features)), 3))
+            seconds += options[-1].seconds + stopwatch.read()
+        best = options[scores.index(max(scores))]
+        return replace(best, seconds=seconds, validation={**(best.validation or {}), "candidates": scores})
 
     def _built(self, part: P) -> P:
         with seeded("build", self._seed, type(part).__name__):
             return part.built(self._base).to(current().device)
 
     def _prepared(self, settings: P) -> tuple[P, Seconds]:
+        building = Stopwatch()
         part = self._built(settings)
+        seconds = building.read()
         if type(part).prepare is Part.prepare:
-            return part, Seconds()
+            return part, seconds
 
         def prepare(_: Path) -> Weights:
             stopwatch = Stopwatch()
@@ -117,7 +136,7 @@ class Trainer:
         key = digest(self._saw, part_key(changed(settings, {"n_aug": 1} if hasattr(part, "n_aug") else {})))
         weights = cached_weights(self._cache, "methods", digest(key, self._protocol.shape), prepare)
         part.load_state_dict(weights.tensors)
-        return part, Seconds(**weights.notes["seconds"])
+        return part, seconds + Seconds(**weights.notes["seconds"])
 
     def _meta_trained(self, method: Method, model: Model) -> Weights:
         protocol, features = self._protocol, self._features

@@ -1,0 +1,77 @@
+"""Closed-form linear heads that use the support set's covariance."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark.core.base import Base
+from benchmark.core.parts import Learner
+from benchmark.core.support import Classifier, Support
+from benchmark.learners.layers import CopyingMlp, Scale, covariances, shrunk
+
+
+def ridge_solve(rows: Tensor, penalty: Tensor, right: Tensor) -> Tensor:
+    """(rowsᵀ rows + penalty · I)⁻¹ right. With few rows, Woodbury's identity makes it a small system."""
+    few = rows.shape[1] < rows.shape[2]
+    gram = rows @ rows.mT if few else rows.mT @ rows
+    system = gram + penalty * torch.eye(gram.shape[1], device=rows.device)
+    solved: Tensor = torch.linalg.solve_ex(system, rows @ right if few else right).result
+    return (right - rows.mT @ solved) / penalty if few else solved
+
+
+class Ridge(Learner):
+    """R2-D2 (Bertinetto et al. 2019): ridge regression to one-hot labels, with classes weighted equally."""
+
+    layers: NonNegativeInt = 0
+    #: Where the learned penalty starts, for centred features of about unit length.
+    penalty: PositiveFloat = 10.0
+    sharpness: PositiveFloat = 60.0
+
+    def build(self, base: Base) -> None:
+        self.centre = nn.Buffer(base.mean)
+        self.length = nn.Buffer((base.sample.x - base.mean).norm(dim=-1).mean() + 1e-9)
+        self.embedding = CopyingMlp(base.dim, self.layers, signed=True)
+        self.strength, self.scale = Scale(self.penalty), Scale(self.sharpness)
+
+    def embed(self, x: Tensor) -> Tensor:
+        embedded: Tensor = self.embedding((x - self.centre) / self.length)
+        return embedded
+
+    def fit(self, support: Support) -> Classifier:
+        x = self.embed(support.x)
+        weights = ridge_solve(x * support.shares.sqrt()[:, None], self.strength.log.exp(), support.class_means(x).mT)
+        return lambda queries: self.scale(self.embed(queries) @ weights)
+
+
+class Mahalanobis(Learner):
+    """Nearest mean under one covariance for all classes: the task's own, shrunk towards the base classes'.
+
+    Features are centred and scaled to unit length first, as in SimpleShot.
+    """
+
+    #: How much of the base classes' within-class covariance the prior keeps; the rest is a sphere.
+    whiten: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    #: The prior counts as this many examples for each feature.
+    prior_strength: PositiveFloat = 100.0
+    sharpness: PositiveFloat = 6.0
+
+    def build(self, base: Base) -> None:
+        self.centre = nn.Buffer(base.mean)
+        unit = functional.normalize(base.sample.x - base.mean, dim=-1)
+        variances, axes = torch.linalg.eigh(shrunk(covariances(base.sample.with_x(unit))[0], self.whiten))
+        self.whitening = nn.Buffer(axes * variances.rsqrt())
+
+    def embed(self, x: Tensor) -> Tensor:
+        """In this space the prior covariance is the identity."""
+        return functional.normalize(x - self.centre, dim=-1) @ self.whitening
+
+    def fit(self, support: Support) -> Classifier:
+        x = self.embed(support.x)
+        means, dim = support.class_means(x), x.shape[-1]
+        prior, seen = self.prior_strength * dim, x.shape[1] - support.ways
+        weights = (prior + seen) * ridge_solve(x - means[:, support.y], x.new_full((), prior), means.mT)
+        bias = -(weights * means.mT).sum(1, keepdim=True) / 2
+        return lambda queries: self.sharpness / dim * torch.baddbmm(bias, self.embed(queries), weights)

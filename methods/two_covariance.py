@@ -1,0 +1,19 @@
+"""Our own method. `docs/methods.md` gives its reasoning and its margin over `pmn_g`."""
+
+from benchmark import Method
+from benchmark.learners.two_covariance import TwoCovariance
+
+METHODS = [
+    Method(
+        "two_covariance",
+        TwoCovariance(),
+        # The base classes' covariances carry over to new handwriting, but much less to new kinds of object.
+        candidates=(
+            {},
+            {"whiten": 0.15, "anisotropy": 0.15, "hubness": 0.3},
+            {"whiten": 0.7, "anisotropy": 0.8, "hubness": 1.0, "pull": 0.0, "power": 0.7},
+        ),
+        description="Class means shrunk by their number of examples; closed form, with no prior to tune",
+        groups=("recommended",),
+    )
+]

@@ -1,0 +1,52 @@
+"""Timing, with peak memory, and a closing table of ratios to the peers. Nothing here asserts on time."""
+
+import contextlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from benchmark.compute import choose
+
+_MEASURED = []
+
+
+def _peak_megabytes():
+    """Linux only. Elsewhere memory is not reported."""
+    with contextlib.suppress(OSError):
+        return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) // 1000
+    return None
+
+
+@pytest.fixture
+def measure(benchmark, request):
+    """`measure(work, items)` times `work`, which handles `items` things. Tests of one `group` are compared."""
+
+    def run(work, items=1, group=None, rounds=3, warm=True, setup=None, memory=None):
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
+        benchmark.group = request.node.path.stem
+        result = benchmark.pedantic(work, setup=setup, rounds=rounds, warmup_rounds=int(warm))
+        if benchmark.stats:
+            peak = memory(result) if memory else _peak_megabytes()
+            benchmark.extra_info |= {"items": items, "peak_megabytes": peak}
+            _MEASURED.append((group, request.node.name, benchmark.stats.stats.median / items, peak))
+        return result
+
+    return run
+
+
+@pytest.fixture
+def tuned():
+    """The device and precision that a run would choose."""
+    with choose().active():
+        yield
+
+
+def pytest_terminal_summary(terminalreporter):
+    groups = defaultdict(list)
+    for group, name, seconds, peak in _MEASURED:
+        groups[group].append(seconds)
+        ratio = f"  {seconds / groups[group][0]:.1f} × ours" if group and len(groups[group]) > 1 else ""
+        terminalreporter.line(f"{name:<64} {seconds:10.4g} s each {1 / seconds:11,.1f} /s {peak or '-':>6} MB{ratio}")

@@ -1,0 +1,77 @@
+"""Generated inputs of real shapes. They are for timing only: no accuracy on them means anything."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmark.core.base import Base
+from benchmark.core.model import Model
+from benchmark.data.catalog import Catalog, Embeddings, LowShotSplit
+from benchmark.data.dataset import Dataset
+from benchmark.data.splits import episodic_from
+from benchmark.request import Job
+from benchmark.runner import Runner
+from benchmark.training.trainer import Trainer
+
+#: Base and novel classes of the two halves, training examples of each class, and queries.
+SHAPES = {"small": ((40, 36, 56, 68), 200, 50), "imagenet": ((193, 196, 300, 311), 1281, 50)}
+
+
+class Generated(Embeddings):
+    """Non-negative, overlapping classes, made as they are read."""
+
+    backbone = "generated"
+
+    def __init__(self, classes, size, dim):
+        self.size, rng = size, torch.Generator().manual_seed(0)
+        # Real features are strongly correlated, which is what makes a linear model slow to converge.
+        self.mix = torch.randn(64, dim, generator=rng) / torch.arange(1, 65)[:, None] ** 0.5 / 2
+        self.centres = torch.randn(classes, 64, generator=rng) @ self.mix * 0.6
+
+    def read(self, rows):
+        rng = torch.Generator().manual_seed(int(rows[0]))
+        noise = torch.randn(len(rows), 64, generator=rng) @ self.mix
+        noise += torch.randn(noise.shape, generator=rng) * 0.5
+        return (self.centres[rows // self.size] + noise + 0.5).relu().mul(0.4).half().numpy()
+
+
+def generated(shape, dim):
+    parts, training, queries = SHAPES[shape]
+    classes = sum(parts)
+    sizes = np.full(classes, training + queries)
+    split = LowShotSplit(*np.split(np.arange(classes), np.cumsum(parts)[:-1]), np.full(classes, queries))
+    name, names = f"generated-{shape}-{dim}", tuple(map(str, range(classes)))
+    catalog = Catalog(
+        name, names, sizes, Generated(classes, training + queries, dim), name, episodic_from(split), split
+    )
+    return Dataset(name, "", lambda _: catalog)
+
+
+class Stage:
+    """One method, built but not meta-trained, beside its protocol and features."""
+
+    def __init__(self, method, dataset, cache, settings=None, **options):
+        job = Job.checked(method=method, dataset=dataset.name, cache=cache, settings=settings, **options)
+        runner = Runner(extra=[dataset])
+        bench = runner.workbench(job)
+        self.protocol, self.features = bench.protocol(job), bench.features
+        self.base = Base(self.features, self.protocol.training_rows, self.features.dim, *(self.protocol.shape or ()))
+        self.method = Trainer(self.protocol, self.features, bench.cache).resolved(runner.method(job))
+        hallucinator = self.method.hallucinator
+        self.model = Model(self.method.learner.built(self.base), hallucinator and hallucinator.built(self.base))
+        self.model.to(self.base.sample.x.device)
+
+
+def write_photos(folder, classes, each, size):
+    """Smooth random JPEGs in class folders, which decode about as fast as photographs."""
+    rng = np.random.default_rng(0)
+    for number in range(classes):
+        Path(folder, f"class{number}").mkdir(parents=True)
+        for place in range(each):
+            coarse = Image.fromarray(rng.integers(256, size=(size[1] // 6, size[0] // 6, 3), dtype=np.uint8))
+            coarse.resize(size, Image.Resampling.BICUBIC).save(
+                Path(folder, f"class{number}", f"{place}.jpg"), quality=90
+            )
+    return folder
