@@ -26,7 +26,7 @@ _MOST = 1024
 class Resources:
     workers: int = 1
     scheduler: str | None = None
-    #: For each run. By default local workers share this process's threads, and Dask's keep their own.
+    #: For each run. Their number decides the order of sums, so by default every worker uses this process's.
     threads: int | None = None
 
     def __post_init__(self) -> None:
@@ -45,13 +45,9 @@ def dispatch(
     groups: Sequence[Sequence[Job]], runner: Runner, resources: Resources
 ) -> Generator[tuple[Step, Result | Exception], None, None]:
     """Yield each job's result or error as it comes. A group's jobs wait for the step that they share."""
-    all_threads = threads = resources.threads
-    if resources.workers > 1 and threads is None:
-        # A backbone gets every thread, as in a serial run: its weights depend on their number.
-        all_threads = torch.get_num_threads()
-        threads = max(all_threads // resources.workers, 1)
+    threads = resources.threads or torch.get_num_threads()
     followers = {jobs[0].dataset: [Step(job, threads=threads) for job in jobs] for jobs in groups}
-    ready = deque(Step(jobs[0], shared=True, threads=all_threads) for jobs in groups)
+    ready = deque(Step(jobs[0], shared=True, threads=threads) for jobs in groups)
     running: dict[Future[Result | None], Step] = {}
     with ExitStack() as stack:
         if resources.scheduler:

@@ -17,6 +17,7 @@ from benchmark.errors import UserError
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
+_WAIT_POLICY = "OMP_WAIT_POLICY"
 
 
 class Inline(Executor):
@@ -35,6 +36,9 @@ class Processes(Executor):
     """Takes at most `count` calls at a time. Each process has a pool of its own, so a death breaks one call."""
 
     def __init__(self, count: int) -> None:
+        # Workers have more threads than there are cores. Threads that spin while idle would starve the others.
+        self._set_policy = _WAIT_POLICY not in os.environ
+        os.environ.setdefault(_WAIT_POLICY, "PASSIVE")
         self._context = multiprocessing.get_context("spawn")
         self._lifeline, self._held_end = self._context.Pipe(duplex=False)
         self._pools = [self._pool(slot) for slot in range(count)]
@@ -61,6 +65,8 @@ class Processes(Executor):
         self._held_end.close()
         for pool in self._pools:
             pool.shutdown(wait, cancel_futures=True)
+        if self._set_policy:
+            os.environ.pop(_WAIT_POLICY, None)
 
 
 def _start(slot: int, lifeline: Connection) -> None:

@@ -85,7 +85,7 @@ class Runner:
             now = datetime.now(UTC)
             result = Result(key=key, created=now, job=job.recorded(), environment=_environment(), **about, **measured)
         result.save(path)
-        return result
+        return Result.load(path)  # As a later run will find it, with lists where the settings had tuples.
 
     def _describe(self, job: Job, method: Method, protocol: Protocol) -> dict[str, Any]:
         bench = self.workbench(job)

@@ -185,7 +185,7 @@ DATASETS = [
         "100 ImageNet classes of 600 images at 84 pixels, split 64 / 16 / 20",
         load,
         protocols=("episodic", "lowshot", "variable"),
-        recipe=Recipe(head="cosine", epochs=30, batch=64, rate=0.05),
+        recipe=Recipe(head="cosine", epochs=30, batch=64, rate=0.05, views=6),
         counts=(len(_CLASSES), len(_CLASSES) * _IMAGES_OF_EACH),
         licence="ImageNet's terms of access",
         citation="Vinyals et al., Matching Networks for One Shot Learning, 2016; "

@@ -11,9 +11,10 @@ from benchmark.learners.relation import RelationNet
 from benchmark.learners.snail import Snail
 
 TALK = ("talk",)
-EPISODES = Training(batch=4, steps=1000)
+EPISODES = Training(batch=4, steps=600, rate=3e-4, validate_every=100, patience=2)
 # A step on pixels costs a hundred times as much as one on features.
-ON_PIXELS = {"end_to_end": {"batch": 1, "steps": 300, "inner_steps": 3}}
+SHORT = {"batch": 2, "steps": 300, "backbone_rate": 3e-5}
+ON_PIXELS = {"end_to_end": SHORT | {"inner_steps": 2, "inner_rate": 0.25, "inner_backbone_rate": 0.003}}
 
 METHODS = [
     Method(
@@ -32,16 +33,16 @@ METHODS = [
     ),
     Method(
         "meta_lstm",
-        MetaLstm(first_order=True),
-        training=Training(batch=2, steps=500, rate=1e-3),
+        MetaLstm(first_order=True, layers=1),
+        training=EPISODES,
         presets=ON_PIXELS,
         description="Meta-learner LSTM",
         groups=TALK,
     ),
-    Method("maml", Maml(), training=EPISODES, presets=ON_PIXELS, description="MAML, second order", groups=TALK),
+    Method("maml", Maml(layers=1), training=EPISODES, presets=ON_PIXELS, description="MAML, second order", groups=TALK),
     Method(
         "maml_first_order",
-        Maml(first_order=True),
+        Maml(first_order=True, layers=1),
         training=EPISODES,
         presets=ON_PIXELS,
         description="MAML, first order",
@@ -49,14 +50,14 @@ METHODS = [
     Method(
         "snail",
         Snail(),
-        training=Training(batch=8),
+        training=Training(batch=8, rate=3e-4, validate_every=100),
         presets=ON_PIXELS,
         description="Causal convolutions and attention",
         groups=TALK,
     ),
     Method(
         "proto_maml",
-        ProtoMaml(first_order=True),
+        ProtoMaml(first_order=True, layers=1),
         training=EPISODES,
         presets=ON_PIXELS,
         description="MAML whose head starts from the prototypes",

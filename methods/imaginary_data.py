@@ -27,7 +27,10 @@ PN = Method(
     "pn",
     ProtoNet(),
     training=Training(rate=5e-5, queries=10),
-    presets={"episodes": {"ways": 20, "layers": 1}, "end_to_end": {"layers": 0, "ways": 10, "queries": 5}},
+    presets={
+        "episodes": {"ways": 20, "layers": 1, "sharpness": 5, "rate": 2e-4, "validate_every": 100, "patience": 2},
+        "end_to_end": {"ways": 10, "training.shots": (5,), "queries": 5, "steps": 300, "backbone_rate": 3e-5},
+    },
     description="Prototypical network",
 )
 # An LSTM runs two short sequences much faster than one long one, and learns as much from them.

@@ -57,10 +57,10 @@ def test_its_algorithms_train_and_keep_the_contract(name):
 @installed
 @pytest.mark.parametrize(("dataset", "shape"), [(blobs(), (16,)), ("glyphs", (1, 28, 28))])
 def test_our_data_sets_feed_its_task_sampler(dataset, shape):
-    from learn2learn.data import TaskDataset, transforms
+    from learn2learn.data import Taskset, transforms
 
     data = learn2learn_dataset(dataset, "test")
     steps = [transforms.NWays(data, 5), transforms.KShots(data, 2), transforms.LoadData(data)]
-    x, y = TaskDataset(data, steps, num_tasks=3).sample()
+    x, y = Taskset(data, steps, num_tasks=3).sample()
     assert x.shape == (10, *shape)
     assert y.unique(return_counts=True)[1].tolist() == [2] * 5

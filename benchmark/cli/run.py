@@ -54,7 +54,7 @@ def command(
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
     workers: Annotated[int, Option(help="Local processes; one for each GPU.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    threads: Annotated[int | None, Option(help="CPU threads for each run. Default: a worker's share.")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads for each run. Default: as in a serial run.")] = None,
     results: Annotated[Path, Option(help="Where result files go.")] = Path("results"),
     cache: CacheFolder = None,
     force: Annotated[bool, Option("--force", help="Evaluate again even if the result is stored.")] = False,

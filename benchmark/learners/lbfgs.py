@@ -10,10 +10,13 @@ from torch import Tensor
 
 _HISTORY = 8
 _LEAST_STEP = 1e-2
+# How far rounding in reduced precision may move a loss.
+_LOSS_NOISE = 1e-3
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
-    return torch.linalg.vecdot(a.flatten(1), b.flatten(1))[:, None, None]
+    products: Tensor = torch.linalg.vecdot(a.flatten(1), b.flatten(1))
+    return products[:, None, None]
 
 
 def minimise(
@@ -45,7 +48,9 @@ def minimise(
         usable = curvature > 0
         history = [*history[1 - _HISTORY :], (moved, turned, torch.where(usable, 1 / curvature, 0))]
         scale = torch.where(usable, curvature / _dot(turned, turned), scale)
-        better = new_loss <= loss
+        # Near the minimum a step gains less than rounding hides, but the slopes at its ends still show the gain.
+        downhill = _dot(gradient + new_gradient, moved) < 0
+        better = torch.where((new_loss - loss).abs() < _LOSS_NOISE, downhill, new_loss < loss)
         position = position + moved * better
         loss, gradient = torch.where(better, new_loss, loss), gradient + turned * better
         size = torch.where(better, 1, size / 2)

@@ -1,6 +1,7 @@
 """What a model is fed: cached features, or images that go through its own copy of the backbone."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,6 +26,8 @@ class TrainableEncoder(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = copy.deepcopy(encoder)
+        # Training shows it random views instead, and each further view would multiply its cost.
+        self.encoder.recipe = replace(encoder.recipe, views=1)
 
     def train(self, mode: bool = True) -> "TrainableEncoder":
         self.encoder.train(mode and self.encoder.recipe.epochs == 0)

@@ -8,17 +8,13 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import pytest
-import torch
 from filelock import FileLock
 from helpers import blobs
 
 from benchmark import UserError, api
-from benchmark.dispatch import Resources, dispatch
-from benchmark.executors import Inline
-from benchmark.request import Job
 from benchmark.result import result_files
 from benchmark.sweep import sweep
-from benchmark.worker import perform
+from benchmark.worker import perform, using_threads
 
 TROUBLE = """
     import os, signal, time
@@ -104,12 +100,14 @@ def against_serial(table, plugin):
     """A sweep in which one worker is killed and one method fails must give the serial run's figures."""
 
     def compare(**where):
-        options = {"features": table, "episodes": 20, "shots": 1, "plugins": plugin(TROUBLE), "threads": 1}
+        options = {"features": table, "episodes": 20, "shots": 1, "plugins": plugin(TROUBLE)}
         options |= {"method": "nearest_mean,die_once,raise,pn", "dataset": "features", "seed": [0, 1]}
         options |= {"settings": {"steps": 4, "validate_every": 2}}
-        serial = sweep(**options, cache="serial", results="serial")
-        Path("armed").touch()
-        spread = sweep(**options, **where)
+        with using_threads(2):  # Not the number that a worker would choose for itself.
+            serial = sweep(**options, cache="serial", results="serial")
+            Path("armed").touch()
+            spread = sweep(**options, **where)
+        assert {result.environment["threads"] for result in spread.results} == {2}
         assert not Path("armed").exists()
         assert len(serial.results) == 6
         assert [(r.key, r.figures, r.validation) for r in spread.results] == [
@@ -160,18 +158,6 @@ def test_a_job_that_always_kills_its_worker_is_given_up(run, monkeypatch):
     monkeypatch.setattr("benchmark.dispatch.perform", fatal)
     done = run("--method", "simpleshot,nearest_mean")
     assert (done.returncode, done.stderr.count("trying again"), "nearest_mean" in done.stdout) == (1, 2, True)
-
-
-def test_workers_share_threads_but_a_backbone_gets_all(monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
-    monkeypatch.setattr("benchmark.dispatch.Processes", lambda count: Inline())
-    given = []
-    monkeypatch.setattr(
-        "benchmark.dispatch.perform_elsewhere",
-        lambda _, step: given.append(step.threads) or (None if step.shared else "result"),
-    )
-    list(dispatch([[Job(method="m", dataset="d")]], None, Resources(workers=3)))
-    assert given == [8, 2]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses process groups")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler, TensorDataset
 from workloads import Stage, generated
 
 from benchmark.protocols.episodic import Episodic
@@ -31,7 +31,7 @@ def examples(at, classes):
     ("method", "peer", "ours", "theirs"),
     [("nearest_mean", "PrototypicalNetworks", 10_000, 2000), ("finetune", "Finetune", 2000, 100)],
 )
-def test_episodes(measure, method, peer, ours, theirs, who, tmp_path):
+def test_episodes(measure, method, peer, ours, theirs, who, tmp_path, monkeypatch):
     at = stage(method, tmp_path, episodes=ours)
     if who == "ours":
         at.features.ensure(at.protocol.test_rows())
@@ -48,6 +48,8 @@ def test_episodes(measure, method, peer, ours, theirs, who, tmp_path):
 
         features, labels = examples(at, at.protocol.catalog.split.test)
         data = datasets.FeaturesDataset(labels.tolist(), features, list(map(str, range(labels.max() + 1))))
+        # easyfsl 1.5.0 passes its sampler's base class an argument that torch has since removed.
+        monkeypatch.setattr(Sampler, "__init__", lambda self, data_source=None: None)
         sampler = samplers.TaskSampler(data, n_way=5, n_shot=5, n_query=15, n_tasks=theirs)
         loader = DataLoader(data, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn)
 
@@ -62,7 +64,7 @@ def test_episodes(measure, method, peer, ours, theirs, who, tmp_path):
 @pytest.mark.parametrize("who", ["ours", "learn2learn"])
 def test_maml_step_on_features(measure, who, tmp_path):
     """Four episodes of five ways, shots and queries; five second-order inner steps on a linear head."""
-    at, steps = stage("maml", tmp_path, settings={"steps": 100, "validate_every": 100}), 100
+    at, steps = stage("maml", tmp_path, settings={"steps": 100, "layers": 0}), 100
     if who == "ours":
         at.features.ensure(at.protocol.training_rows.rows)
         take = partial(training_inputs, at.model, at.features)
@@ -70,10 +72,10 @@ def test_maml_step_on_features(measure, who, tmp_path):
     else:
         l2l = pytest.importorskip("learn2learn")
         features, labels = examples(at, at.protocol.training_classes)
-        data = l2l.data.MetaDataset(list(zip(features, labels.tolist(), strict=True)))
+        data = l2l.data.MetaDataset(TensorDataset(features, torch.from_numpy(labels)))
         make = l2l.data.transforms
         stages = [make.FusedNWaysKShots(data, 5, 10), make.LoadData(data), make.RemapLabels(data)]
-        tasks = l2l.data.TaskDataset(data, [*stages, make.ConsecutiveLabels(data)])
+        tasks = l2l.data.Taskset(data, [*stages, make.ConsecutiveLabels(data)])
         maml = l2l.algorithms.MAML(nn.Linear(512, 5), lr=0.1)
         optimiser = torch.optim.AdamW(maml.parameters())
 
