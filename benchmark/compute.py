@@ -107,5 +107,6 @@ def seeded(*purpose: object) -> Iterator[None]:
     """Seed torch's global generators for a block, for layers that take no generator of their own."""
     device = current().device
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-        torch.manual_seed(seed_of(*purpose))
+        # torch.manual_seed also queues a call for each kind of accelerator, which costs as much as a small step.
+        (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed_of(*purpose))
         yield

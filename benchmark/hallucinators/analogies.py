@@ -27,7 +27,7 @@ class Analogies(Hallucinator):
     #: For each base class, or as many as its smallest has examples.
     centroids: Annotated[int, Field(ge=2)] = 100
     #: How many random centroid pairs are matched, each against every pair of every other class. 0 is all.
-    pairs: NonNegativeInt = 30_000
+    pairs: NonNegativeInt = 20_000
     generator_steps: PositiveInt = 2000
     generator_rate: PositiveFloat = 1e-3
 
@@ -49,13 +49,17 @@ class Analogies(Hallucinator):
             # Smaller classes wrap around to fill the batch.
             points = base.take(block[:, None], positions % base.sizes[block, None])
             self.centres[block[0] : block[-1] + 1] = k_means(points, k)
-        chosen = torch.randperm(classes * k * (k - 1), generator=rng, device=rng.device)[: self.pairs or None]
-        own, a, offset = torch.unravel_index(chosen, (classes, k, k - 1))
-        pairs = torch.stack([own, a, (a + 1 + offset) % k], dim=1)
+        unordered = torch.triu_indices(k, k, 1, device=rng.device)
+        chosen = torch.randperm(classes * unordered.shape[1], generator=rng, device=rng.device)[: self.pairs or None]
+        own, place = torch.unravel_index(chosen, (classes, unordered.shape[1]))
+        pairs = torch.stack([own, *unordered[:, place]], dim=1)
         matches, cosines = best_analogies(self.centres, pairs)
         if not (cosines > 0).any():
             raise Unsupported("the base classes' examples are all alike, so there are no analogies")
-        self._train(torch.cat([pairs, matches], dim=1)[cosines > 0], LogisticRegression().solve(base.sample)[0], rng)
+        analogies = torch.cat([pairs, matches], dim=1)[cosines > 0]
+        # The best match for B : A is that for A : B, reversed.
+        both_ways = torch.cat([analogies, analogies[:, [0, 2, 1, 3, 5, 4]]])
+        self._train(both_ways, LogisticRegression().solve(base.sample)[0], rng)
 
     def _train(self, analogies: Tensor, classifier: Tensor, rng: torch.Generator) -> None:
         optimiser = torch.optim.Adam(self.network.requires_grad_(True).parameters(), fused=True)

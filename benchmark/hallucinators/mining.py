@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.compute import current, reduced
+from benchmark.compute import current
 from benchmark.learners.layers import nearness
 from benchmark.progress import track
 
 _ROUNDS = 15
+_BLOCK = 512
 _CHUNK_VALUES = 1 << 22
 
 
@@ -34,16 +35,19 @@ def best_analogies(centres: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
     differences = (functional.one_hot(first, k) - functional.one_hot(second, k)).T.to(centres.dtype)
     lengths = torch.cdist(centres, centres, compute_mode="donot_use_mm_for_euclid_dist")[:, first, second]
     inverse = torch.where(lengths > 1e-3 * lengths.mean(), 1 / lengths, 0)
+    scaled = differences.to(current().reduced_type) * inverse[:, None].to(current().reduced_type)
+    bits = torch.int16 if scaled.itemsize == 2 else torch.int32
+    at_once = max(_CHUNK_VALUES // (_BLOCK * len(first)), 1)
     found, cosines = [], []
-    for block in track(pairs.split(1024), "mine analogies"):
+    for block in track(pairs.split(_BLOCK), "mine analogies"):
         own, a, b = block.T
         directions = functional.normalize(centres[own, a] - centres[own, b], dim=-1)
         projections = (directions @ centres.flatten(0, 1).T).unflatten(1, (classes, k))
         # Finding the class is nearly all the work, and needs little precision.
-        with reduced():
-            low = inverse.to(current().reduced_type)
-            chunks = projections.split(max(_CHUNK_VALUES // inverse.numel(), 1))
-            by_class = torch.cat([(chunk @ differences).mul_(low).abs_().amax(-1) for chunk in chunks])
+        low = projections.transpose(0, 1).to(scaled.dtype, memory_format=torch.contiguous_format)
+        chunks = zip(low.split(at_once), scaled.split(at_once), strict=True)
+        # Floats without a sign are ordered as their bits are, and the maximum of integers is much quicker.
+        by_class = torch.cat([(part @ matrices).abs_().view(bits).amax(-1) for part, matrices in chunks]).T
         other = by_class.scatter(1, own[:, None], -1).argmax(1)
         signed = projections[torch.arange(len(block)), other] @ differences * inverse[other]
         cosine, place = signed.abs().max(1)

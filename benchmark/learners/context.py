@@ -4,6 +4,8 @@ Both add an LSTM's output to their input. The LSTMs' candidate gates start at ze
 zero: an untrained network matches the features as they are.
 """
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,7 +29,8 @@ class SupportContext(nn.Module):
         _silence(self.lstm)
 
     def forward(self, x: Tensor) -> Tensor:
-        with reduced():
+        # On a CPU the LSTM's backward pass is slower in bfloat16 than in float32, on long sequences many times so.
+        with nullcontext() if x.is_cpu and torch.is_grad_enabled() else reduced():
             forwards, backwards = self.lstm(x)[0].chunk(2, dim=-1)
         embedded: Tensor = x + forwards + backwards
         return embedded

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
-from torch.func import functional_call, grad_and_value, vmap
+from torch.func import functional_call, grad
 from torch.nn import functional
 
 from benchmark.core.base import Base
@@ -18,7 +18,7 @@ from benchmark.core.parts import AdaptingLearner
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import CopyingMlp
 
-#: The weights that the steps change: the head's, and end to end the backbone's.
+#: The weights that the steps change: the head's, and end to end the backbone's. Their first axis is the episode.
 Fast = dict[str, Tensor]
 HEAD = WEIGHT, BIAS = "head weight", "head bias"
 
@@ -42,9 +42,9 @@ class GradientDescent(AdaptingLearner):
         self.embedding = CopyingMlp(base.dim, self.layers, base.signed)
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
-        """One episode's head before any step. `features()` gives its support set's, [rows, dim]."""
-        zeros = self.gain.new_zeros
-        return {WEIGHT: zeros(support.ways, features().shape[-1]), BIAS: zeros(support.ways)}
+        """The heads before any step. `features()` gives the support sets', [episodes, rows, dim]."""
+        episodes, zeros = len(support.x), self.gain.new_zeros
+        return {WEIGHT: zeros(episodes, support.ways, features().shape[-1]), BIAS: zeros(episodes, support.ways)}
 
     def step(self, weights: Fast, gradients: Fast, loss: Tensor, state: Any) -> tuple[Fast, Any]:
         """The next weights, and whatever the next step needs; `state` is None at first."""
@@ -55,42 +55,63 @@ class GradientDescent(AdaptingLearner):
         embedded: Tensor = self.embedding(features * self.gain)
         return embedded
 
-    def _descend(self, body: Callable[[Fast], Tensor], backbone: Fast, support: Support) -> Fast:
-        """One episode. `body` gives the support set's features under the given weights."""
-
-        def loss_of(weights: Fast) -> Tensor:
-            scores = functional.linear(body(weights), weights[WEIGHT], weights[BIAS])
-            return -(scores.log_softmax(-1) * targets).sum()
-
-        targets = functional.one_hot(support.y, support.ways) * support.shares[:, None] / support.ways
-        weights, state = backbone | self.start(lambda: body(backbone), support), None
+    def _descend(self, weights: Fast, slope: Callable[[Fast], tuple[Fast, Tensor]]) -> Fast:
+        """`slope` gives the gradients at some weights, and each episode's loss."""
+        state = None
         for _ in range(self.inner_steps):
             with torch.set_grad_enabled(torch.is_grad_enabled() and not self.first_order):
-                gradients, loss = grad_and_value(loss_of)(weights)
-            weights, state = self.step(weights, gradients, loss, state)
+                gradients, losses = slope(weights)
+            weights, state = self.step(weights, gradients, losses, state)
         return weights
 
     def fit(self, support: Support) -> Classifier:
-        head = vmap(lambda x: self._descend(lambda _: x, {}, support))(self.embed(support.x))
-        return lambda queries: torch.baddbmm(head[BIAS][:, None], self.embed(queries), head[WEIGHT].mT)
+        x, targets = self.embed(support.x), _targets(support)
+        row_weights = targets.sum(-1, keepdim=True)
+
+        def slope(heads: Fast) -> tuple[Fast, Tensor]:
+            # A linear head's gradient has a closed form, several times cheaper than a call of `grad`.
+            scores = _scores(x, heads)
+            errors = scores.softmax(-1) * row_weights - targets
+            return {WEIGHT: errors.mT @ x, BIAS: errors.sum(1)}, _losses(scores.detach(), targets)
+
+        heads = self._descend(self.start(lambda: x, support), slope)
+        return lambda queries: _scores(self.embed(queries), heads)
 
     def fit_images(self, encoder: nn.Module, support: Support) -> Classifier:
         """One episode after another: a batch of different convolutions is slower than a loop."""
+        backbone, targets = {name: value[None] for name, value in encoder.named_parameters()}, _targets(support)
 
         def features(weights: Fast, images: Tensor) -> Tensor:
-            backbone = {name: value for name, value in weights.items() if name not in HEAD}
-            return self.embed(functional_call(encoder, backbone, (images,)))
+            return self.embed(functional_call(encoder, {name: weights[name][0] for name in backbone}, (images,)))
 
         def adapt(images: Tensor) -> Fast:
-            return self._descend(lambda weights: features(weights, images), dict(encoder.named_parameters()), support)
+            def loss_of(weights: Fast) -> tuple[Tensor, Tensor]:
+                losses = _losses(_scores(features(weights, images), weights), targets)
+                return losses[0], losses
 
-        adapted = [adapt(images) for images in support.x]
+            head = self.start(lambda: features(backbone, images), support.with_x(images))
+            return self._descend(backbone | head, grad(loss_of, has_aux=True))
+
+        adapted = [adapt(images) for images in support.x.split(1)]
 
         def classify(queries: Tensor) -> Tensor:
-            pairs = zip(adapted, queries, strict=True)
-            return torch.stack([functional.linear(features(w, q), w[WEIGHT], w[BIAS]) for w, q in pairs])
+            pairs = zip(adapted, queries.split(1), strict=True)
+            return torch.cat([_scores(features(weights, images), weights) for weights, images in pairs])
 
         return classify
+
+
+def _scores(features: Tensor, weights: Fast) -> Tensor:
+    return torch.baddbmm(weights[BIAS][:, None], features, weights[WEIGHT].mT)
+
+
+def _targets(support: Support) -> Tensor:
+    """[rows, ways]: one-hot labels, weighted so that classes count equally and all add up to one."""
+    return functional.one_hot(support.y, support.ways) * support.shares[:, None] / support.ways
+
+
+def _losses(scores: Tensor, targets: Tensor) -> Tensor:
+    return -(scores.log_softmax(-1) * targets).sum((1, 2))
 
 
 class Maml(GradientDescent):
@@ -105,7 +126,8 @@ class Maml(GradientDescent):
         self.bias = nn.Parameter(torch.zeros(base.ways))
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
-        return {WEIGHT: self.weight, BIAS: self.bias}
+        episodes = len(support.x)
+        return {WEIGHT: self.weight.repeat(episodes, 1, 1), BIAS: self.bias.repeat(episodes, 1)}
 
 
 class ProtoMaml(GradientDescent):
@@ -115,5 +137,5 @@ class ProtoMaml(GradientDescent):
     sharpness: PositiveFloat = 0.1
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
-        prototypes = support.class_means(features()[None])[0]
+        prototypes = support.class_means(features())
         return {WEIGHT: 2 * self.sharpness * prototypes, BIAS: -self.sharpness * prototypes.square().sum(-1)}

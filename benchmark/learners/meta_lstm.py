@@ -15,7 +15,7 @@ _LOG_RANGE = 10.0
 
 
 def _readable(values: Tensor) -> Tensor:
-    """[n, 2]: log size and sign, since gradients span many orders of magnitude (Andrychowicz et al. 2016)."""
+    """[..., 2]: log size and sign, since gradients span many orders of magnitude (Andrychowicz et al. 2016)."""
     size = (values.abs().log() / _LOG_RANGE).clamp(min=-1)
     return torch.stack([size, (values * math.exp(_LOG_RANGE)).clamp(-1, 1)], dim=-1)
 
@@ -37,13 +37,14 @@ class MetaLstm(Maml):
 
     def step(self, weights: Fast, gradients: Fast, loss: Tensor, state: Any) -> tuple[Fast, Any]:
         ratio = self.inner_backbone_rate / self.inner_rate
-        flat = torch.cat([value.flatten() for value in weights.values()])
-        gradient = torch.cat([gradients[name].flatten() * (1 if name in HEAD else ratio) for name in weights])
+        flat = torch.cat([value.flatten(1) for value in weights.values()], dim=1)
+        gradient = torch.cat([gradients[name].flatten(1) * (1 if name in HEAD else ratio) for name in weights], dim=1)
         # As in the paper, no meta-gradient flows through what the LSTM is shown.
-        shown = torch.cat([_readable(gradient), _readable(loss).expand(len(gradient), 2)], dim=-1).detach()
-        output, cell, gates = state or (gradient.new_zeros(len(flat), n) for n in (self.hidden, self.hidden, 2))
+        shown = torch.cat([_readable(gradient), _readable(loss)[:, None].expand(*flat.shape, 2)], dim=-1).detach()
+        output, cell, gates = state or (flat.new_zeros(*flat.shape, n) for n in (self.hidden, self.hidden, 2))
         output, cell = lstm_step(self.reader(torch.cat([shown, output], dim=-1)), cell)
-        gates = self.gates(torch.cat([output, flat.expand_as(gradient)[:, None], gates], dim=-1)).sigmoid()
-        parts = (gates[:, 0] * flat - gates[:, 1] * gradient).split([value.numel() for value in weights.values()])
+        gates = self.gates(torch.cat([output, flat[..., None], gates], dim=-1)).sigmoid()
+        sizes = [value[0].numel() for value in weights.values()]
+        parts = (gates[..., 0] * flat - gates[..., 1] * gradient).split(sizes, dim=1)
         stepped = {name: part.view(value.shape) for (name, value), part in zip(weights.items(), parts, strict=True)}
         return stepped, (output, cell, gates)

@@ -74,8 +74,9 @@ def test_matching_network_step_of_389_ways(measure, stage, dim, tmp_path):
 
 @pytest.mark.parametrize("dim", [512, 2048])
 def test_mining_a_pair_among_389_classes_of_100_centroids(measure, dim):
+    """All of mining is 389 × 4,950 such pairs, since each one also answers for its reverse."""
     centres = torch.randn(389, 100, dim, device=current().device)
-    pairs = torch.tensor([[place % 389, place % 50, 50 + place % 47] for place in range(4096)], device=centres.device)
+    pairs = torch.tensor([[place % 389, place % 50, 50 + place % 47] for place in range(16384)], device=centres.device)
     assert (measure(lambda: best_analogies(centres, pairs), len(pairs), rounds=1, warm=False)[1] > 0).all()
 
 
