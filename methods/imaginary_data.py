@@ -38,7 +38,8 @@ MN = Method(
     "mn",
     MatchingNet(),
     training=Training(ways=30, batch=2, many_shots=10, validate_every=25, patience=4),
-    presets={"episodes": {"ways": None, "batch": 4, "patience": 2}},
+    # On Conv-4's 1,600 features the LSTMs have 70 million weights, so the steps are few.
+    presets={"episodes": {"ways": None, "batch": 4, "steps": 100, "validate_every": 50}},
     description="Matching network with context",
 )
 PMN = replace(MN, name="pmn", learner=PrototypeMatchingNet(), description="Prototype matching network")
