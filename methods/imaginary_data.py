@@ -28,8 +28,15 @@ PN = Method(
     ProtoNet(),
     training=Training(rate=5e-5, queries=10),
     presets={
-        "episodes": {"ways": 20, "layers": 1, "sharpness": 5, "rate": 2e-4, "validate_every": 100, "patience": 2},
-        "end_to_end": {"ways": 10, "training.shots": (5,), "queries": 5, "steps": 300, "backbone_rate": 3e-5},
+        "episodes": {"ways": 20, "layers": 1, "sharpness": 10, "rate": 1e-4, "validate_every": 100},
+        "end_to_end": {
+            "ways": 10,
+            "training.shots": (5,),
+            "queries": 5,
+            "steps": 300,
+            "rate": 2e-4,
+            "backbone_rate": 3e-5,
+        },
     },
     description="Prototypical network",
 )
