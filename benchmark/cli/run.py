@@ -1,7 +1,10 @@
 """`run`: do every missing stage and print the table."""
 
+import gc
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +31,17 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
         if "=" not in pair:
             raise UserError(f"--set {pair}: write it as KEY=VALUE.")
     return {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs or ())}
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def command(
@@ -62,8 +76,9 @@ def command(
     """Run methods on data sets and print their table."""
     options: dict[str, Any] = dict(locals()) | {"settings": parse_settings(settings)}
     with ending_plainly():
-        from benchmark.reporting.terminal import summary
-        from benchmark.sweep import sweep
+        with _uncollected():
+            from benchmark.reporting.terminal import summary
+            from benchmark.sweep import sweep
 
         if dataset == "folder" and not (backbone or train_on):
             print(_FOLDER_HINT, file=sys.stderr)

@@ -46,15 +46,16 @@ def read_published() -> list[Published]:
 
 
 def beside(boards: Sequence[Board], filters: Filters) -> list[Published]:
-    """Those of the boards' protocols, on whatever data; with no board, those that the filters name."""
+    """For each board, those of its data set, or else of its protocol; with no board, those that the filters name."""
     kinds = ("method",) if boards else ("method", "dataset", "backbone", "protocol")
     if not (boards or filters.admits("track", TRACK)):
         return []
-    protocols = {board.run.protocol for board in boards}
+    figures, shown = read_published(), {(board.run.dataset, board.run.protocol) for board in boards}
+    without_own = {protocol for _, protocol in shown - {(figure.dataset, figure.protocol) for figure in figures}}
     return [
         figure
-        for figure in read_published()
-        if (not boards or figure.protocol in protocols)
+        for figure in figures
+        if (not boards or (figure.dataset, figure.protocol) in shown or figure.protocol in without_own)
         and filters.view.admits(figure.slot)
         and all(filters.admits(kind, getattr(figure, kind)) for kind in kinds)
     ]
