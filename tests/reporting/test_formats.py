@@ -118,3 +118,14 @@ def test_published_figures_need_no_runs():
     assert frame.source.str.contains("Table 1").sum() == 12 * 15
     snail = leaderboard(published=True, dataset="mini_imagenet", method="snail", shots=1)
     assert snail[["backbone", "mean", "ci95"]].to_numpy().tolist() == [["resnet", 55.71, 0.99]]
+
+
+def test_a_data_set_with_published_figures_gets_its_own_alone(runs):
+    def published():
+        frame = leaderboard(published=True)
+        return set(frame[frame.published].dataset)
+
+    runs.episodic("pn", [80, 90], dataset="omniglot_runs")
+    assert published() == {"omniglot_runs"}
+    runs.episodic("pn", [80, 90])
+    assert published() == {"omniglot_runs", "mini_imagenet"}
