@@ -22,10 +22,9 @@ from benchmark.runner import Runner
 @dataclass(frozen=True)
 class Step:
     job: Job
+    threads: int
     #: Whether it only makes the backbone that all jobs on its data set share.
     shared: bool = False
-    #: None leaves the process's own number.
-    threads: int | None = None
     attempt: int = 1
 
 
@@ -41,10 +40,10 @@ class Origin:
 
 
 @contextmanager
-def using_threads(count: int | None) -> Iterator[None]:
+def using_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    if count not in (None, before):
-        torch.set_num_threads(count or before)
+    if count != before:
+        torch.set_num_threads(count)
     try:
         yield
     finally:

@@ -13,8 +13,16 @@ from benchmark.learners.snail import Snail
 TALK = ("talk",)
 EPISODES = Training(batch=4, steps=600, rate=3e-4, validate_every=100, patience=2)
 # A step on pixels costs a hundred times as much as one on features.
-SHORT = {"batch": 2, "steps": 300, "backbone_rate": 3e-5}
-ON_PIXELS = {"end_to_end": SHORT | {"inner_steps": 2, "inner_rate": 0.25, "inner_backbone_rate": 0.003}}
+ON_PIXELS = {
+    "end_to_end": {
+        "batch": 2,
+        "steps": 300,
+        "backbone_rate": 3e-5,
+        "inner_steps": 2,
+        "inner_rate": 0.25,
+        "inner_backbone_rate": 0.003,
+    }
+}
 
 METHODS = [
     Method(

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from benchmark.compute import on_device
 from benchmark.data.catalog import Ints, spans
@@ -45,6 +46,11 @@ class Support:
     def shares(self) -> Tensor:
         """Each row's share of its class, [rows]. Weighting rows by it makes classes count equally."""
         return 1 / self.on_device(self.counts)[self.y]
+
+    @cached_property
+    def targets(self) -> Tensor:
+        """[rows, ways]: one-hot labels, weighted so that classes count equally and all add up to one."""
+        return functional.one_hot(self.y, self.ways) * self.shares[:, None] / self.ways
 
     def on_device(self, numbers: Ints) -> Tensor:
         return on_device(numbers, self.x.device)

@@ -11,7 +11,6 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 from torch.func import functional_call, grad
-from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import AdaptingLearner
@@ -65,7 +64,7 @@ class GradientDescent(AdaptingLearner):
         return weights
 
     def fit(self, support: Support) -> Classifier:
-        x, targets = self.embed(support.x), _targets(support)
+        x, targets = self.embed(support.x), support.targets
         row_weights = targets.sum(-1, keepdim=True)
 
         def slope(heads: Fast) -> tuple[Fast, Tensor]:
@@ -79,7 +78,7 @@ class GradientDescent(AdaptingLearner):
 
     def fit_images(self, encoder: nn.Module, support: Support) -> Classifier:
         """One episode after another: a batch of different convolutions is slower than a loop."""
-        backbone, targets = {name: value[None] for name, value in encoder.named_parameters()}, _targets(support)
+        backbone, targets = {name: value[None] for name, value in encoder.named_parameters()}, support.targets
 
         def features(weights: Fast, images: Tensor) -> Tensor:
             return self.embed(functional_call(encoder, {name: weights[name][0] for name in backbone}, (images,)))
@@ -103,11 +102,6 @@ class GradientDescent(AdaptingLearner):
 
 def _scores(features: Tensor, weights: Fast) -> Tensor:
     return torch.baddbmm(weights[BIAS][:, None], features, weights[WEIGHT].mT)
-
-
-def _targets(support: Support) -> Tensor:
-    """[rows, ways]: one-hot labels, weighted so that classes count equally and all add up to one."""
-    return functional.one_hot(support.y, support.ways) * support.shares[:, None] / support.ways
 
 
 def _losses(scores: Tensor, targets: Tensor) -> Tensor:

@@ -53,7 +53,6 @@ class Tim(_Transductive):
     def infer(self, support: Support, queries: Tensor) -> Tensor:
         weights = support.class_means().requires_grad_()
         optimiser = torch.optim.Adam([weights], self.inner_rate, fused=True)
-        targets = functional.one_hot(support.y, support.ways) * support.shares[:, None] / support.ways
 
         def scores(x: Tensor) -> Tensor:
             # Classes run along the rows: a softmax over a short last axis is several times slower.
@@ -63,7 +62,7 @@ class Tim(_Transductive):
             for _ in range(self.inner_steps):
                 log_chances = scores(queries).log_softmax(1)
                 chances = log_chances.exp()
-                misfit = -(targets.T * scores(support.x).log_softmax(1)).sum()
+                misfit = -(support.targets.T * scores(support.x).log_softmax(1)).sum()
                 doubt = -(chances * log_chances).sum(1).mean(-1).sum()
                 evenness = torch.special.entr(chances.mean(-1)).sum()
                 optimiser.zero_grad()
