@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from benchmark.api import fit as fit
     from benchmark.api import rerun as rerun
     from benchmark.api import run as run
-    from benchmark.backbones.recipe import Recipe as Recipe
     from benchmark.core.base import Base as Base
     from benchmark.core.method import Method as Method
     from benchmark.core.method import Training as Training
     from benchmark.core.parts import Hallucinator as Hallucinator
     from benchmark.core.parts import Learner as Learner
+    from benchmark.core.recipe import Recipe as Recipe
     from benchmark.core.support import Classifier as Classifier
     from benchmark.core.support import Support as Support
     from benchmark.data.dataset import Dataset as Dataset

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from benchmark.request import Job, split_list
+from benchmark.core.settings import split_list
+from benchmark.running.job import Job
 
 if TYPE_CHECKING:
     from benchmark.core.method import Method
     from benchmark.data.dataset import Dataset
-    from benchmark.examples import Labelled
-    from benchmark.predictor import Predictor
-    from benchmark.reproduce import Reproduction
+    from benchmark.prediction.examples import Labelled
+    from benchmark.prediction.predictor import Predictor
+    from benchmark.running.rerun import Reproduction
 
 Place = str | Path
 
@@ -55,7 +56,7 @@ def run(
     """
     options = dict(locals())
     from benchmark.reporting.frames import long_frame
-    from benchmark.sweep import sweep
+    from benchmark.running.sweep import sweep
 
     outcome = sweep(**options)
     if outcome.errors:
@@ -69,7 +70,7 @@ def available(
     plugins: Place | Sequence[Place] = (),
 ) -> pd.DataFrame:
     """What `list` shows, a row for each name."""
-    from benchmark.inventory import inventory
+    from benchmark.plugins.inventory import inventory
 
     return pd.DataFrame(inventory(kind, _paths(plugins)))
 
@@ -93,7 +94,7 @@ def fit(
     `train_on` gives a meta-trained method its base classes: a data set's name, a folder or a table.
     """
     options = dict(locals())
-    from benchmark.predictor import Predictor
+    from benchmark.prediction.predictor import Predictor
 
     return Predictor(**options)
 
@@ -110,7 +111,7 @@ def rerun(
 ) -> "Reproduction":
     """Run a result file's job again. See `equal` and `differences` on what is returned."""
     options = dict(locals())
-    from benchmark.reproduce import reproduce
+    from benchmark.running.rerun import reproduce
 
     return reproduce(Path(options.pop("result")).expanduser(), **options)
 
@@ -119,7 +120,7 @@ def check(
     method: "str | Method | Sequence[str | Method]" = (), *, plugins: Place | Sequence[Place] = ()
 ) -> pd.DataFrame:
     """Test methods, or all that `plugins` export, against the contract. `status` is passed, failed or skipped."""
-    from benchmark.checkup import findings
+    from benchmark.plugins.checking import findings
 
     found = findings(split_list(method), _paths(plugins))
     rows = [{"name": name} | asdict(finding) for name, each in found for finding in each]

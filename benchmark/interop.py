@@ -8,13 +8,14 @@ from torch import Tensor
 
 from benchmark.backbones.pixels import Pixels
 from benchmark.core.base import Inputs
-from benchmark.data.catalog import Groups, Images
+from benchmark.core.groups import Groups
+from benchmark.data.catalog import Images
 from benchmark.data.dataset import Dataset
 from benchmark.errors import UserError
 from benchmark.learners.l2l import why_unavailable
-from benchmark.registry import Registry
-from benchmark.request import Job
-from benchmark.workbench import Workbench
+from benchmark.plugins.registry import Registry
+from benchmark.running.job import Job
+from benchmark.running.workbench import Workbench
 
 
 class _Examples(torch.utils.data.Dataset[tuple[Tensor, int]]):

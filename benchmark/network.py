@@ -8,12 +8,12 @@ from torch import nn
 
 from benchmark.backbones.backbone import OUTSIDE, Backbone
 from benchmark.backbones.encoder import Encoder
-from benchmark.backbones.recipe import Recipe
-from benchmark.compute import current, seeded
+from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
-from benchmark.plugins import code_of
-from benchmark.storage.digest import digest
+from benchmark.plugins.loading import code_of
+from benchmark.runtime.compute import current, seeded
+from benchmark.runtime.digest import digest
 from benchmark.storage.weights import Weights
 
 

@@ -7,13 +7,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
 from benchmark.errors import UserError
+from benchmark.runtime.digest import digest
+from benchmark.runtime.stopwatch import Seconds
 from benchmark.storage.cache import write_atomically
+from benchmark.storage.migration import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Track = Literal["clean", "pretrained", "unknown"]
+#: `trials` are few and the same for every seed; each seed draws its own `episodes`, unless they are fixed.
+Interval = Literal["trials", "episodes", "fixed episodes"]
 
 
 class _Record(BaseModel):
@@ -52,24 +58,50 @@ class Cloud(_Record):
     points: list[list[int]]
 
 
-class Seconds(_Record):
-    """`cpu` adds up all threads, and unlike `wall` hardly changes when the machine is shared."""
+class Scoring(_Record):
+    """What a protocol says of its figures, so that no reader needs to know the protocol."""
 
-    wall: float = 0.0
-    cpu: float = 0.0
+    #: The protocol's version, or a digest of its code if it is a plugin.
+    version: int | str
+    #: For a board's title, such as `5-way episodic`.
+    title: str
+    #: The metrics that a table shows unless others are asked for. The first ranks the rows.
+    headline: list[str]
+    interval: Interval
+    #: How many scores each figure has.
+    tasks: int | None = None
+    #: Metrics of one task that neither shots nor trials change.
+    constant: list[str] = []
+    model_for_each_shots: bool = False
 
-    def __add__(self, other: "Seconds") -> "Seconds":
-        return Seconds(wall=round(self.wall + other.wall, 3), cpu=round(self.cpu + other.cpu, 3))
+
+class About(_Record):
+    """The method, for readers."""
+
+    #: Its name in a paper's table. Empty means the name that `--method` takes.
+    title: str = ""
+    description: str = ""
+    citation: str = ""
+    groups: list[str] = []
 
 
 class Result(_Record):
     format_version: int = FORMAT_VERSION
-    #: A digest of everything that decides the scores: data, features, settings, seed and code.
+    #: A digest of everything that decides the scores: data, features, method, seed and precision.
     key: str
     created: datetime
+    #: When `run` last gave it, which decides between versions of a row.
+    ran: datetime
     method: str
+    #: The method's version: its parts and its settings. Runs that differ in it are never pooled.
+    method_fingerprint: str = ""
+    about: About = About()
     #: The user's `--set` values that changed this method. They tell rows of one method apart.
     overrides: dict[str, str] = {}
+    #: The values that `--tune` tried. They too tell rows apart.
+    tuned: dict[str, list[str]] = {}
+    #: What helped it besides the support set's features, such as `class names`. These too tell rows apart.
+    uses: list[str] = []
     end_to_end: bool = False
     transductive: bool = False
     #: The name on boards, which differs from `job["dataset"]` for a partial or altered copy.
@@ -77,27 +109,43 @@ class Result(_Record):
     notes: list[str] = []
     data_fingerprint: str
     backbone: str
+    #: Such as `trained on the base classes of omniglot`.
+    backbone_origin: str = "trained elsewhere"
+    #: How many views of each image were averaged.
+    views: int = 1
     features_fingerprint: str
-    #: A digest of the backbone's weights alone, equal for all data sets that it was applied to.
+    #: A digest of the backbone alone, equal for all data sets that it was applied to.
     backbone_fingerprint: str
+    #: The data whose training classes the method was given.
     trained_on: list[str]
     track: Track
     protocol: str
     #: What must be equal for two runs to have met the same tasks, besides shots and seed.
     protocol_settings: dict[str, Any]
+    scoring: Scoring
     seed: int
     figures: list[Figure]
     prior_curves: list[PriorCurve] = []
     clouds: list[Cloud] = []
-    #: For each model that was trained, the step that was kept and the validation scores by step.
+    #: For each model that was trained or chosen. Meta-training gives the step that was `kept`, and `scores` and
+    #: `losses` by step. A search gives the settings `chosen`, and the score of each of its `candidates`.
     validation: list[dict[str, Any]] = []
     training_seconds: Seconds = Seconds()
     evaluation_seconds: Seconds = Seconds()
     #: Every setting of the method and the backbone, defaults included.
     settings: dict[str, Any] = {}
-    #: The options that were given, from which `rerun` starts.
+    #: The options of `run` as they were given.
     job: dict[str, Any] = {}
+    #: The same with every default filled in, which is what `rerun` runs.
+    resolved: dict[str, Any] = {}
     environment: dict[str, Any] = {}
+
+    @property
+    def board(self) -> str:
+        """Equal for runs that met the same tasks on the same features, and so may be ranked together."""
+        data = self.dataset, self.data_fingerprint, self.features_fingerprint
+        tasks = self.protocol, self.protocol_settings, self.scoring.version
+        return digest(data, self.track, self.trained_on, tasks)
 
     def save(self, path: Path) -> None:
         # A line for each field keeps files short and their diffs readable.
@@ -107,17 +155,23 @@ class Result(_Record):
 
     @classmethod
     def load(cls, path: Path) -> "Result":
+        """A file of any released format."""
         try:
-            result = cls.model_validate_json(path.read_bytes())
+            fields = from_json(path.read_bytes())
+            version = fields.get("format_version", 1)
+            if version > FORMAT_VERSION:
+                raise UserError(f"{path} has format version {version}; upgrade lowshot-bench.")
+            return cls.model_validate(from_format_1(fields) if version == 1 else fields)
         except OSError as error:
             raise UserError(f"Cannot read the result file {path}: {error.strerror}.") from error
         except ValidationError as error:
             first = error.errors()[0]
-            place = "".join(f"{part}: " for part in first["loc"][:1])
-            raise UserError(f"The result file {path} is damaged ({place}{first['msg']}).") from None
-        if result.format_version > FORMAT_VERSION:
-            raise UserError(f"{path} has format version {result.format_version}; upgrade lowshot-bench.")
-        return result
+            fault = "".join(f"{part}: " for part in first["loc"][:1]) + first["msg"]
+        except KeyError as error:
+            fault = f"it has no {error}"
+        except (ValueError, TypeError, AttributeError) as error:
+            fault = str(error)
+        raise UserError(f"The result file {path} is damaged ({fault}).")
 
 
 def result_path(results: Path, dataset: str, protocol: str, method: str, key: str) -> Path:

@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
-from benchmark.data.photos import copy_of_crops, images_in
+from benchmark.data.meta_dataset.photos import copy_of_crops, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import read_lines, reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
 
 _OFFICIAL = Official("aircraft", (70, 15, 15), 10_000, "05540d54eaa376a1")
 _ARCHIVE = Download(

@@ -5,9 +5,9 @@ from pathlib import Path
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
 from benchmark.data.files import list_folders
-from benchmark.data.photos import copy_of_files, images_in
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy, class_key
+from benchmark.data.meta_dataset.photos import copy_of_files, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy, class_key
 
 _OFFICIAL = Official("cu_birds", (140, 30, 30), 11_788, "cb4f5bb28afc5c0c")
 _ARCHIVE = Download(

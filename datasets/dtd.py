@@ -4,9 +4,9 @@ from pathlib import Path
 
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
-from benchmark.data.photos import copy_of_files, images_in
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
+from benchmark.data.meta_dataset.photos import copy_of_files, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 
 _OFFICIAL = Official("dtd", (33, 7, 7), 5_640, "e6b5402a9feb71f1")
 # Listed here, since the split rule needs every name and a partial copy lacks some.

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from benchmark.data import own, table
+from benchmark.data import own
 from benchmark.data.catalog import Catalog
 from benchmark.data.dataset import Dataset, Location
-from benchmark.data.table_files import TableFile
+from benchmark.data.formats import table
+from benchmark.data.formats.table_files import TableFile
 from benchmark.errors import MissingData
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 from benchmark.data import own
 from benchmark.data.catalog import Catalog
 from benchmark.data.class_folders import read_class_folders

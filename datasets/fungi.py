@@ -5,10 +5,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from benchmark.data.dataset import Location
-from benchmark.data.photos import copy_of_files
+from benchmark.data.meta_dataset.photos import copy_of_files
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import read_json, reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
 
 _OFFICIAL = Official("fungi", (994, 200, 200), 89_760, "f20c554697545ba9")
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, features
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog, Images, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.files import content_digest
 from benchmark.data.splits import episodic_from, held_out_counts
-from benchmark.storage.digest import digest, random_stream, source_digest
+from benchmark.runtime.digest import digest, random_stream, source_digest
 
 _FONTS = (
     *(f"DejaVu{family}{style}" for family in ("Sans", "SansMono") for style in ("", "-Bold", "-Oblique")),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from benchmark.data import ilsvrc
 from benchmark.data.dataset import Location
-from benchmark.data.photos import copy_of_files
+from benchmark.data.meta_dataset.photos import copy_of_files
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Copy
+from benchmark.data.meta_dataset.specs import Spec, imagenet_files
 from benchmark.data.reading import read_json, read_lines, reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Copy
-from benchmark.data.specs import Spec, imagenet_files
 
 _OFFICIAL = Official(
     "ilsvrc_2012", (712, 158, 130), 1_280_764, "e15d0487faec7fcb", namespace="wordnet", whole_families=True

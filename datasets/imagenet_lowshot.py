@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.groups import Ints
+from benchmark.core.recipe import Recipe
 from benchmark.data import ilsvrc
-from benchmark.data.catalog import Catalog, Embeddings, Images, Ints, LowShotSplit
+from benchmark.data.catalog import Catalog, Embeddings, Images, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.files import ImageFiles, content_digest
-from benchmark.data.hdf5 import FeatureFolder
+from benchmark.data.formats.hdf5 import FeatureFolder
 from benchmark.data.lowshot_files import SplitFiles, find_split_files
 from benchmark.data.splits import episodic_from
 from benchmark.errors import MissingData, UserError

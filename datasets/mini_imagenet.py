@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 from benchmark.data import ilsvrc
 from benchmark.data.catalog import Catalog, ClassSplit, Images
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import from_github
 from benchmark.data.files import ImageFiles, content_digest, list_folders, list_images, stamp
-from benchmark.data.pickles import read_pickle
+from benchmark.data.formats.pickles import read_pickle
 from benchmark.data.splits import lowshot_from
 from benchmark.errors import MissingData, UserError
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 _SPLIT = {
     "train": """

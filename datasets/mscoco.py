@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from benchmark.core.groups import Ints
 from benchmark.data.arrays import Arrays, cached_arrays
-from benchmark.data.catalog import Ints
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
 from benchmark.data.files import stamp
-from benchmark.data.photos import copy_of_crops, images_in
+from benchmark.data.meta_dataset.photos import copy_of_crops, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 _OFFICIAL = Official("mscoco", (0, 40, 40), 860_001, "a8e666099a8fc266")
 _DOWNLOADS = [

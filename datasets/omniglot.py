@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmark.backbones.recipe import Recipe
-from benchmark.data.catalog import Catalog, ClassSplit, Ints, LowShotSplit
-from benchmark.data.converted import find_converted
+from benchmark.core.groups import Ints
+from benchmark.core.recipe import Recipe
+from benchmark.data.catalog import Catalog, ClassSplit, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
+from benchmark.data.meta_dataset.converted import find_converted
+from benchmark.data.meta_dataset.source import GROUP, Official
 from benchmark.data.omniglot import Drawings, Member, has_drawings, members
-from benchmark.data.source import GROUP, Official
 from benchmark.data.splits import held_out_counts
 from benchmark.errors import UserError
 

@@ -14,9 +14,9 @@ from benchmark.data.catalog import Images
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
 from benchmark.data.files import content_digest
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
 from benchmark.data.views import Chained
 
 # A thousand drawings of each training class are about as many as ImageNet's classes have.

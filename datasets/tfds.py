@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmark.data import own
 from benchmark.data.catalog import Catalog
 from benchmark.data.dataset import Dataset, Location
-from benchmark.data.source import stock_names
-from benchmark.data.source_catalog import Classes, SourceCatalog
-from benchmark.data.tfds import Prepared, find_prepared, places_under
+from benchmark.data.meta_dataset.source import stock_names
+from benchmark.data.meta_dataset.source_catalog import Classes, SourceCatalog
+from benchmark.data.meta_dataset.tfds import Prepared, find_prepared, places_under
 from benchmark.errors import MissingData, UserError
 
 # Builders whose classes are those of a Meta-Dataset source, so that training on one is seen from the other.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
-from benchmark.data.photos import copy_of_files, images_in
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
+from benchmark.data.meta_dataset.photos import copy_of_files, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 
 _OFFICIAL = Official("traffic_sign", (0, 0, 43), 39_209, "aec99fd3470aba95")
 _ARCHIVE = Download(

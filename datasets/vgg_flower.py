@@ -4,10 +4,10 @@ from pathlib import Path
 
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
-from benchmark.data.photos import copy_of_files, images_in
+from benchmark.data.meta_dataset.photos import copy_of_files, images_in
+from benchmark.data.meta_dataset.source import Official, Source
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import reading
-from benchmark.data.source import Official, Source
-from benchmark.data.source_catalog import Classes, Copy
 
 _OFFICIAL = Official("vgg_flower", (71, 15, 16), 8_189, "81adb930dcbf6fa5")
 _SITE = "https://www.robots.ox.ac.uk/~vgg/data/flowers/102"

@@ -9,10 +9,10 @@ from benchmark.core.support import Support
 from benchmark.data.catalog import Catalog, ClassSplit, Embeddings
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.splits import lowshot_from
-from benchmark.registry import Registry
+from benchmark.plugins.registry import Registry
+from benchmark.running.sweep import sweep
+from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest
-from benchmark.sweep import sweep
 
 
 class Table(Embeddings):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 
 
 def conv4(channels: int) -> nn.Module:

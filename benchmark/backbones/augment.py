@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 
 
 def as_floats(pixels: Tensor) -> Tensor:

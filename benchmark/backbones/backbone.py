@@ -10,13 +10,14 @@ from typing import Any
 from benchmark.backbones import architectures, augment, muon, optimisers, pretrain
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.pixels import Pixels
-from benchmark.backbones.recipe import ARCHITECTURES, Recipe
-from benchmark.compute import current, seeded
-from benchmark.data.catalog import Catalog, Groups, Images, Ints
+from benchmark.core.groups import Groups, Ints
+from benchmark.core.recipe import ARCHITECTURES, Recipe
+from benchmark.data.catalog import Catalog, Images
 from benchmark.errors import UserError, unknown_name
-from benchmark.progress import log
+from benchmark.runtime.compute import current, seeded
+from benchmark.runtime.digest import digest, source_digest
+from benchmark.runtime.progress import log
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest, source_digest
 from benchmark.storage.weights import Weights, cached_weights
 
 #: Stands for the classes of a backbone that was trained on data from outside the benchmark.

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.backbones.augment import crop
-from benchmark.backbones.recipe import Recipe
-from benchmark.compute import reduced
+from benchmark.core.recipe import Recipe
+from benchmark.runtime.compute import reduced
 
 # Top and left edges of the extra views, as shares of the spare border.
 _CORNERS = ((0, 0), (1, 1), (0, 1), (1, 0))

@@ -12,11 +12,12 @@ from torch.nn import functional
 from benchmark.backbones.backbone import Backbone
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.pixels import Pixels
-from benchmark.compute import current, on_device, resident_bytes
-from benchmark.data.catalog import Catalog, Embeddings, Images, Ints
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import Catalog, Embeddings, Images
 from benchmark.errors import UserError
+from benchmark.runtime.compute import current, on_device, resident_bytes
+from benchmark.runtime.digest import digest, source_digest
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest, source_digest
 from benchmark.storage.rows import Array, RowStore
 
 _BATCH_PIXELS = 1 << 19

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from benchmark.compute import current
+from benchmark.runtime.compute import current
 
 _MOMENTUM = 0.9
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from benchmark.backbones.muon import Muon
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 
 # Beside Muon, AdamW runs at this share of its rate.
 _ADAMW_SHARE = 0.15

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.backbones.augment import as_floats
-from benchmark.backbones.recipe import Recipe
-from benchmark.compute import on_device
-from benchmark.data.catalog import Images, Ints
+from benchmark.core.groups import Ints
+from benchmark.core.recipe import Recipe
+from benchmark.data.catalog import Images
 from benchmark.data.decode import decode
+from benchmark.runtime.compute import on_device
+from benchmark.runtime.digest import digest, source_digest
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest, source_digest
 from benchmark.storage.rows import RowStore
 
 _KEEP_BELOW = 4 << 30

@@ -12,10 +12,10 @@ from benchmark.backbones.augment import random_view
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.optimisers import Descent
 from benchmark.backbones.pixels import Pixels
-from benchmark.compute import current, generator, on_device, seeded
-from benchmark.data.catalog import Groups
-from benchmark.progress import track
-from benchmark.storage.digest import random_stream
+from benchmark.core.groups import Groups
+from benchmark.runtime.compute import current, generator, on_device, seeded
+from benchmark.runtime.digest import random_stream
+from benchmark.runtime.progress import track
 from benchmark.storage.weights import Checkpoint, Weights
 
 

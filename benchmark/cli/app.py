@@ -7,7 +7,7 @@ import typer
 
 from benchmark.cli import cache, check, compare, data, figures, leaderboard, listing, predict, rerun, run
 from benchmark.errors import UserError
-from benchmark.progress import log
+from benchmark.runtime.progress import log
 
 app = typer.Typer(
     help="Benchmarks for few-shot image classification.",

@@ -20,7 +20,7 @@ def command(
     """Show what the cache holds, or free it."""
     from rich.filesize import decimal
 
-    from benchmark.request import split_list
+    from benchmark.core.settings import split_list
     from benchmark.storage.cache import Cache
     from benchmark.storage.usage import entries, free
 

@@ -7,7 +7,7 @@ from typer import Option
 
 from benchmark.cli.imports import uncollected
 from benchmark.cli.run import Plugins
-from benchmark.failures import ending_plainly
+from benchmark.running.failures import ending_plainly
 
 
 def command(
@@ -19,8 +19,8 @@ def command(
     failed = False
     with ending_plainly():
         with uncollected():
-            from benchmark.checkup import findings
-            from benchmark.request import split_list
+            from benchmark.core.settings import split_list
+            from benchmark.plugins.checking import findings
 
         for name, found in findings(split_list(method), plugins or []):
             statuses = [finding.status for finding in found]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from benchmark.reporting import options
+from benchmark.cli import reports as options
 
 
 class Format(StrEnum):

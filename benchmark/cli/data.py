@@ -59,10 +59,11 @@ def _examine(
     fetch: bool = False,
     every_image: bool = False,
 ) -> list["Health"]:
+    from benchmark.core.settings import split_list
     from benchmark.data.dataset import Location
     from benchmark.data.health import examine
-    from benchmark.registry import Registry
-    from benchmark.request import Job, split_list
+    from benchmark.plugins.registry import Registry
+    from benchmark.running.job import Job
     from benchmark.storage.cache import Cache
 
     registry = Registry(plugins or [])

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from benchmark.progress import log
-from benchmark.reporting import options
+from benchmark.cli import reports as options
+from benchmark.runtime.progress import log
 
 
 def command(

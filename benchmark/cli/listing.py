@@ -22,7 +22,7 @@ def command(
     plugins: Plugins = None,
 ) -> None:
     """List methods, hallucinators, data sets or backbones."""
-    from benchmark.inventory import inventory
+    from benchmark.plugins.inventory import inventory
 
     entries = inventory(kind.value, plugins or [])
     if as_json:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from benchmark.cli.imports import uncollected
 from benchmark.cli.run import CacheFolder, DataRoot, Device, Plugins, Settings, parse_settings
 from benchmark.errors import UserError
-from benchmark.failures import ending_plainly
+from benchmark.running.failures import ending_plainly
 
 
 def command(

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from benchmark.cli.imports import uncollected
 from benchmark.cli.run import CacheFolder, DataRoot, Device, Plugins
-from benchmark.failures import ending_plainly
+from benchmark.running.failures import ending_plainly
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
         with uncollected():
             from benchmark.reporting.table import printable
             from benchmark.reporting.terminal import summary
-            from benchmark.reproduce import reproduce
+            from benchmark.running.rerun import reproduce
 
         found = reproduce(result, **options)
     print(summary([found.fresh]))

@@ -10,7 +10,7 @@ from typer import Option
 
 from benchmark.cli.imports import uncollected
 from benchmark.errors import UserError
-from benchmark.failures import ending_plainly
+from benchmark.running.failures import ending_plainly
 
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")]
@@ -65,7 +65,7 @@ def command(
     with ending_plainly():
         with uncollected():
             from benchmark.reporting.terminal import summary
-            from benchmark.sweep import sweep
+            from benchmark.running.sweep import sweep
 
         if dataset == "folder" and not (backbone or train_on):
             print(_FOLDER_HINT, file=sys.stderr)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark.core.groups import Groups, Ints, spans
 from benchmark.core.support import Support
-from benchmark.data.catalog import Groups, Ints, spans
 from benchmark.errors import Unsupported
 
 _SAMPLE_ROWS = 20_000

@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.groups import Ints
 from benchmark.core.support import Classifier, Support
-from benchmark.data.catalog import Ints
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.compute import on_device
-from benchmark.data.catalog import Ints, spans
+from benchmark.core.groups import Ints, spans
+from benchmark.runtime.compute import on_device
 
 #: Maps queries [episodes, queries, dim] to scores [episodes, queries, ways]; their softmax is p(class).
 Classifier = Callable[[Tensor], Tensor]

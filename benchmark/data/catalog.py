@@ -1,17 +1,17 @@
 """What a data set tells the rest of the program: its classes, examples and splits."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from benchmark.core.groups import Groups, Ints, spans
 from benchmark.errors import UserError, listing
-from benchmark.storage.digest import digest
-
-Ints = NDArray[np.int64]
+from benchmark.runtime.digest import digest
 
 
 class Images(ABC):
@@ -32,6 +32,8 @@ class Embeddings(ABC):
     backbone: str
     #: The classes that their backbone saw, `"outside"` for other data, or None if nobody said.
     trained_on: tuple[str, ...] | str | None = None
+    #: [classes, dim]: the classes' names as the same model's text tower embeds them, where they came along.
+    text: NDArray[np.floating] | None = None
 
     def declare(self, trained_on: str, base: tuple[str, ...]) -> None:
         """Take the user's word, `--set data.trained_on=`, for what the backbone saw."""
@@ -75,25 +77,22 @@ class LowShotSplit:
 
 
 @dataclass(frozen=True)
-class Groups:
-    """Rows grouped by class: the first `sizes[0]` are of one class, and so on."""
+class FixedTrial:
+    """The rows that a published trial labels, each in ascending order."""
 
-    rows: Ints
-    sizes: Ints
-
-    @cached_property
-    def starts(self) -> Ints:
-        return np.cumsum(self.sizes) - self.sizes
-
-    @cached_property
-    def labels(self) -> Ints:
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+    support: Ints
+    validation: Ints
 
 
-def spans(starts: Ints, sizes: Ints) -> Ints:
-    """The ranges `start, ..., start + size - 1`, one after another."""
-    offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    return offsets + np.arange(len(offsets))
+@dataclass(frozen=True)
+class ExampleSplit:
+    """An ordinary split, with the same classes on every side: ascending rows. `val` may be empty."""
+
+    train: Ints
+    val: Ints
+    test: Ints
+    #: By number of shots.
+    trials: Mapping[int, tuple[FixedTrial, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -121,6 +120,12 @@ class Catalog:
     namespace: str = ""
     #: What a reader of the table must know, such as that the split is not the official one.
     notes: tuple[str, ...] = ()
+    #: The data's own split of its examples, where it has one.
+    sides: ExampleSplit | None = None
+    #: What a person would call each class, where that is known. `classes` are ids, such as n01532829.
+    names: tuple[str, ...] | None = None
+    #: Sentences about a class, with `{}` for its name.
+    prompts: tuple[str, ...] = ("a photo of a {}.",)
 
     @cached_property
     def starts(self) -> Ints:
@@ -128,8 +133,12 @@ class Catalog:
 
     @cached_property
     def fingerprint(self) -> str:
+        """`sides` and `names` count only for the protocols and methods that use them."""
         splits = (self.split, self.lowshot, self.families, self.runs)
         return digest(self.content, self.classes, self.sizes, splits)
+
+    def classes_of(self, rows: Ints) -> Ints:
+        return np.searchsorted(self.starts + self.sizes, rows, side="right")
 
     def identity(self, class_name: str) -> str:
         """The name under which a class can be compared between data sets."""

@@ -10,7 +10,7 @@ from benchmark.data.decode import MAX_PIXELS
 from benchmark.data.files import ImageFiles, content_digest, is_image_name, list_folders, list_images
 from benchmark.data.own import SPLIT_NAMES, plain
 from benchmark.errors import MissingData, UserError, listing
-from benchmark.progress import track
+from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache
 
 _SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmark.backbones.recipe import Recipe
+from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
 from benchmark.storage.cache import Cache
@@ -63,3 +63,5 @@ class Dataset:
     counts: tuple[int, int] | None = None
     #: False for a data set that is only ever tested on, which `--train-on` then leaves out or refuses.
     trainable: bool = True
+    #: Built-in readers only: raise it when the same files give other examples or splits. Others go by their code.
+    version: int | None = None

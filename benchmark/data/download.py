@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark.data.archives import unpack
+from benchmark.data.formats.archives import unpack
 from benchmark.errors import UserError
-from benchmark.progress import log
+from benchmark.runtime.progress import log
 
 
 @dataclass(frozen=True)

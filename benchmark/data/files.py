@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmark.data.catalog import Images, Ints
-from benchmark.progress import track
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import Images
+from benchmark.runtime.digest import digest
+from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".bmp", ".gif", ".tif", ".tiff"),

@@ -9,7 +9,7 @@ from benchmark.data.catalog import Catalog, Images
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.decode import decode
 from benchmark.errors import MissingData, UserError
-from benchmark.progress import track
+from benchmark.runtime.progress import track
 
 _SAMPLED_CLASSES = 20
 

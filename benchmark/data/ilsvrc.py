@@ -9,7 +9,7 @@ import numpy as np
 from benchmark.data.dataset import Location
 from benchmark.data.files import list_folders, list_images
 from benchmark.errors import MissingData, UserError
-from benchmark.progress import track
+from benchmark.runtime.progress import track
 
 TRAINING_IMAGES, VALIDATION_IMAGES = 1_281_167, 50_000
 FOLDERS = ("imagenet", "ImageNet", "ILSVRC2012", "ilsvrc_2012", "ilsvrc2012", "imagenet_lowshot", "imagenet-1k")

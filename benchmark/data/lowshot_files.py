@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter, ValidationError
 
-from benchmark.data.catalog import Ints, LowShotSplit
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import LowShotSplit
 from benchmark.data.dataset import Location
 from benchmark.data.download import from_github
 from benchmark.errors import MissingData, UserError
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 T = TypeVar("T")
 

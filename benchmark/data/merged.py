@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmark.data.catalog import Catalog, ClassSplit, Images
 from benchmark.data.views import Chained
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 
 @dataclass(frozen=True)

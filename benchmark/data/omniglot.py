@@ -14,8 +14,8 @@ from benchmark.data.dataset import Location
 from benchmark.data.download import from_github
 from benchmark.data.files import is_image_name, stamp
 from benchmark.errors import MissingData, UserError
+from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest
 
 _SOURCE = ("brendenlake/omniglot", "057f034baf2ecb8530bc5710e5a23584d2a519cc")
 DOWNLOADS = {

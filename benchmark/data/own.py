@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.data.catalog import Catalog, ClassSplit, Embeddings, Images, Ints
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import Catalog, ClassSplit, Embeddings, Images
 from benchmark.data.splits import lowshot_from
 from benchmark.errors import UserError, listing
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 #: What `--set data.KEY=VALUE` may change on a data set that `own_catalog` makes.
 OPTIONS = {"split": "auto", "split_seed": "0", "min_examples": "0"}

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from benchmark.data.catalog import ClassSplit, Ints, LowShotSplit
-from benchmark.storage.digest import random_stream
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import ClassSplit, LowShotSplit
+from benchmark.runtime.digest import random_stream
 
 _MOST_QUERIES = 50
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from benchmark.data.catalog import Images, Ints
+from benchmark.core.groups import Ints
+from benchmark.data.catalog import Images
 
 
 class Runs:

@@ -8,15 +8,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.compute import reduced
 from benchmark.core.base import Base
+from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
 from benchmark.errors import Unsupported
 from benchmark.hallucinators.mining import best_analogies, k_means
 from benchmark.learners.logistic import LogisticRegression
-from benchmark.progress import track
+from benchmark.runtime.compute import reduced
+from benchmark.runtime.progress import track
 
 _HIDDEN, _BATCH, _MSE_WEIGHT = 512, 128, 10.0
 _MOST_CLUSTERED, _CLASSES_AT_ONCE = 1300, 16

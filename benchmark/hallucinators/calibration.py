@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
 from benchmark.learners.layers import nearness
 
 _RESIDUALS = 32

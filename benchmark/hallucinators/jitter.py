@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
 
 
 class Gaussian(Hallucinator):

@@ -5,9 +5,9 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
 from benchmark.learners.layers import CopyingMlp
 
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.compute import current
 from benchmark.learners.layers import nearness
-from benchmark.progress import track
+from benchmark.runtime.compute import current
+from benchmark.runtime.progress import track
 
 _ROUNDS = 15
 _BLOCK = 512

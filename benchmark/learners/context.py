@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.compute import reduced
 from benchmark.learners.layers import Scale, lstm_step
+from benchmark.runtime.compute import reduced
 
 
 def _silence(lstm: nn.Module) -> None:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from benchmark.compute import reduced
 from benchmark.core.support import Support
+from benchmark.runtime.compute import reduced
 
 
 class CopyingMlp(nn.Module):

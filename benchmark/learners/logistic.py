@@ -10,10 +10,10 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from benchmark.compute import current
 from benchmark.core.parts import Learner
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.lbfgs import minimise
+from benchmark.runtime.compute import current
 
 _CHUNK = 2048
 # Large classes are first solved on this many examples each, which leaves few passes over all of them.

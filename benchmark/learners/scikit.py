@@ -14,7 +14,7 @@ from benchmark.core.base import Base
 from benchmark.core.parts import Learner
 from benchmark.core.support import Classifier, Support
 from benchmark.errors import UserError
-from benchmark.plugins import code_of
+from benchmark.plugins.loading import code_of
 
 _SMALLEST_CHANCE = 1e-30
 

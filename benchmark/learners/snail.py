@@ -14,11 +14,11 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.compute import reduced
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import principal_axes
+from benchmark.runtime.compute import reduced
 
 Layer = Callable[[Tensor], Tensor]
 

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.compute import generator
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.support import Support
-from benchmark.data.catalog import Catalog, Ints
+from benchmark.data.catalog import Catalog
 from benchmark.result import Cloud
-from benchmark.storage.digest import random_stream
+from benchmark.runtime.compute import generator
+from benchmark.runtime.digest import random_stream
 
 _CLASSES, _REAL, _HALLUCINATED, _AXES = 5, 24, 12, 12
 _SEEDS = (1, 2, 4)

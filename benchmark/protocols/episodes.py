@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.compute import generator
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints
 from benchmark.core.model import Model
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
-from benchmark.progress import track
 from benchmark.protocols.metrics import hits, standing
 from benchmark.protocols.protocol import checked_scores
+from benchmark.runtime.compute import generator
+from benchmark.runtime.progress import track
 
 # Input values in one call of a method: enough to hide Python's overhead, few enough to stay in cache.
 _BATCH_VALUES = 1 << 21

@@ -5,16 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints
 from benchmark.core.model import Model
 from benchmark.core.parts import AdaptingLearner
-from benchmark.data.catalog import Catalog, Ints
+from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
 from benchmark.protocols.episodes import Episodes, rows_of, score_episodes
 from benchmark.protocols.protocol import Evaluation, Protocol, percentages
 from benchmark.protocols.sampling import draw_distinct, draw_episodes
-from benchmark.request import Job
 from benchmark.result import Figure
-from benchmark.storage.digest import random_stream
+from benchmark.running.job import Job
+from benchmark.runtime.digest import random_stream
 
 WAYS, SHOTS, QUERIES, EPISODES = 5, (1, 5), 15, 2000
 # Episodes are drawn in blocks, each from its own stream, so episode i is the same however many are asked for.

@@ -8,20 +8,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from benchmark.compute import generator, on_device
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints, spans
 from benchmark.core.model import Model
 from benchmark.core.support import Support
-from benchmark.data.catalog import Catalog, Ints, spans
+from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
-from benchmark.progress import track
 from benchmark.protocols.clouds import hallucination_clouds
 from benchmark.protocols.metrics import PRIORS, hits, standing, standing_with_prior
 from benchmark.protocols.protocol import Evaluation, Protocol, checked_scores, percentages
 from benchmark.protocols.sampling import draw_distinct
-from benchmark.request import Job
 from benchmark.result import Figure, PriorCurve
-from benchmark.storage.digest import random_stream
+from benchmark.running.job import Job
+from benchmark.runtime.compute import generator, on_device
+from benchmark.runtime.digest import random_stream
+from benchmark.runtime.progress import track
 
 SHOTS = (1, 2, 5, 10, 20)
 TRIALS = 5

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Groups, Ints
 from benchmark.core.model import Model
 from benchmark.core.support import Classifier
-from benchmark.data.catalog import Catalog, Groups, Ints
+from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
-from benchmark.request import Job
 from benchmark.result import Cloud, Figure, PriorCurve
+from benchmark.running.job import Job
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmark.data.catalog import Ints, spans
+from benchmark.core.groups import Ints, spans
 
 
 def draw_distinct(sizes: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -8,8 +8,9 @@ from itertools import cycle, islice
 import numpy as np
 
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Groups, Ints
 from benchmark.core.model import Model
-from benchmark.data.catalog import Catalog, Groups, Ints
+from benchmark.data.catalog import Catalog
 from benchmark.data.merged import merged
 from benchmark.errors import UserError
 from benchmark.protocols.episodes import Episodes
@@ -17,8 +18,8 @@ from benchmark.protocols.protocol import Evaluation, Protocol
 from benchmark.protocols.sampling import draw_episodes
 from benchmark.protocols.variable import Sampler, pools_of, split_of, training_pools, validation_count, validation_score
 from benchmark.protocols.variable_sampler import MOST_QUERIES
-from benchmark.request import Job
-from benchmark.storage.digest import random_stream
+from benchmark.running.job import Job
+from benchmark.runtime.digest import random_stream
 
 
 class Transfer(Protocol):

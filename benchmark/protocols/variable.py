@@ -5,18 +5,19 @@ from functools import cached_property
 import numpy as np
 
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints
 from benchmark.core.model import Model
 from benchmark.core.parts import AdaptingLearner
-from benchmark.data.catalog import Catalog, ClassSplit, Ints
-from benchmark.data.source_catalog import SourceCatalog
+from benchmark.data.catalog import Catalog, ClassSplit
+from benchmark.data.meta_dataset.source_catalog import SourceCatalog
 from benchmark.errors import UserError
 from benchmark.protocols.episodes import Episodes, rows_of, score_episodes
 from benchmark.protocols.protocol import Evaluation, Protocol, percentages
 from benchmark.protocols.sampling import draw_episodes
 from benchmark.protocols.variable_sampler import FEWEST_WAYS, draw_classes, draw_shape
-from benchmark.request import Job
 from benchmark.result import Figure
-from benchmark.storage.digest import random_stream
+from benchmark.running.job import Job
+from benchmark.runtime.digest import random_stream
 
 EPISODES = 600
 # An episode has some 500 images, so far fewer of them than of five-way ones tell checkpoints apart.

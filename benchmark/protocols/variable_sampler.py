@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.data.catalog import Ints
+from benchmark.core.groups import Ints
 
 FEWEST_WAYS, MOST_WAYS = 5, 50
 MOST_QUERIES = 10

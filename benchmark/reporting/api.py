@@ -11,11 +11,11 @@ from typing import TypedDict, Unpack
 import pandas as pd
 
 from benchmark.errors import UserError
-from benchmark.progress import log
 from benchmark.reporting import comparison, records
 from benchmark.reporting.frames import frame
 from benchmark.reporting.leaderboard import Leaderboard
 from benchmark.reporting.selection import Filters, select
+from benchmark.runtime.progress import log
 
 Names = str | Sequence[str] | None
 

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from benchmark.reporting.rows import Cell, Row, Slot, row_key
 from benchmark.result import Result
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from benchmark.reporting import stats
 from benchmark.reporting.boards import Board, grouped, tell_apart, title_of
 from benchmark.reporting.rows import Cell, Row, Slot
 from benchmark.result import Result
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 NAME = "meta_dataset"
 SOURCES = (

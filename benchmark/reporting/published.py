@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from benchmark.plugins import builtin_folder
 from benchmark.reporting.boards import Board, grouped
 from benchmark.reporting.layout import shots_name
 from benchmark.reporting.records import COLUMNS, Record
 from benchmark.reporting.rows import Slot
 from benchmark.reporting.selection import Filters
 from benchmark.reporting.table import GAP, Column, Entry, Table
+from benchmark.storage.shipped import shipped
 
 TRACK = "published"
 
@@ -39,7 +39,7 @@ class Published(BaseModel):
 
 def read_published() -> list[Published]:
     figures = []
-    for path in sorted(builtin_folder("published", "results/published").glob("*.csv")):
+    for path in sorted(shipped("results").glob("published/*.csv")):
         for line in csv.DictReader(path.read_text(encoding="utf-8").splitlines()):
             figures.append(Published.model_validate({name: text for name, text in line.items() if text}))
     return figures

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmark.core.settings import split_list
 from benchmark.errors import UserError, listing, unknown_name
 from benchmark.reporting import meta_dataset, paper
 from benchmark.reporting.boards import Board, boards_of
 from benchmark.reporting.view import View, matches
-from benchmark.request import split_list
 from benchmark.result import Result, result_files
 
 #: For each filter, the names that a run answers to.

@@ -14,7 +14,7 @@ import platformdirs
 from filelock import FileLock
 
 from benchmark.errors import UserError
-from benchmark.storage.digest import digest
+from benchmark.runtime.digest import digest
 
 
 def write_atomically(path: Path, content: bytes) -> None:

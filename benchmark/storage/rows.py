@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.progress import track
-from benchmark.stopwatch import off_the_clock
+from benchmark.runtime.progress import track
+from benchmark.runtime.stopwatch import off_the_clock
 from benchmark.storage.cache import Cache, read_checked, write_checked
 
 Rows = NDArray[np.int64]

@@ -14,8 +14,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache, write_atomically
-from benchmark.storage.digest import digest
 
 CHECKPOINT_SECONDS = 30.0
 

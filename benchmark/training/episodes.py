@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from benchmark.core.groups import Groups, Ints
 from benchmark.core.method import Training
-from benchmark.data.catalog import Groups, Ints
 from benchmark.protocols.episodes import Episodes
 from benchmark.protocols.sampling import draw_distinct, draw_episodes
 

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.compute import generator, seeded
+from benchmark.core.groups import Ints
 from benchmark.core.method import Training
 from benchmark.core.model import Model
 from benchmark.core.support import Support
-from benchmark.data.catalog import Ints
-from benchmark.progress import log, track
 from benchmark.protocols.protocol import Protocol
-from benchmark.stopwatch import Stopwatch
-from benchmark.storage.digest import random_stream
+from benchmark.runtime.compute import generator, seeded
+from benchmark.runtime.digest import random_stream
+from benchmark.runtime.progress import log, track
+from benchmark.runtime.stopwatch import Stopwatch
 from benchmark.storage.weights import Checkpoint, Weights
 from benchmark.training.episodes import training_episodes
 

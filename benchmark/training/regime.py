@@ -12,9 +12,9 @@ from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.features import Features, embed
 from benchmark.backbones.pixels import Pixels
 from benchmark.core.base import Inputs
+from benchmark.core.groups import Ints
 from benchmark.core.model import Model
 from benchmark.core.parts import AdaptingLearner
-from benchmark.data.catalog import Ints
 
 
 class TrainableEncoder(nn.Module):

@@ -9,20 +9,19 @@ from typing import Any, TypeVar
 import torch
 
 from benchmark.backbones.features import Features
-from benchmark.compute import current, generator, seeded
 from benchmark.core.base import Base
 from benchmark.core.method import Method
 from benchmark.core.model import Model
 from benchmark.core.parts import AdaptingLearner, Part
+from benchmark.core.settings import changed, configured
 from benchmark.data.catalog import Embeddings
 from benchmark.errors import Unsupported, UserError
-from benchmark.progress import log
 from benchmark.protocols.protocol import Protocol
-from benchmark.result import Seconds
-from benchmark.settings import changed, configured
-from benchmark.stopwatch import Stopwatch
+from benchmark.runtime.compute import current, generator, seeded
+from benchmark.runtime.digest import digest, has_source, source_digest
+from benchmark.runtime.progress import log
+from benchmark.runtime.stopwatch import Seconds, Stopwatch
 from benchmark.storage.cache import Cache
-from benchmark.storage.digest import digest, has_source, source_digest
 from benchmark.storage.weights import Weights, cached_weights
 from benchmark.training.loop import meta_train
 from benchmark.training.regime import TrainableEncoder, test_inputs, training_inputs

@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from benchmark.result import Cloud, Figure, PriorCurve, Result, Seconds, result_path
+from benchmark.result import Cloud, Figure, PriorCurve, Result, result_path
+from benchmark.runtime.stopwatch import Seconds
 
 TRIAL_EFFECTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 

@@ -151,8 +151,8 @@ assert "torch" not in sys.modules
 
 
 def test_real_runs_reach_the_board_and_groups_match_the_registry():
-    from benchmark.registry import Registry
-    from benchmark.sweep import sweep
+    from benchmark.plugins.registry import Registry
+    from benchmark.running.sweep import sweep
 
     (result,) = sweep("nearest_mean", blobs(spread=2.0), shots="1", trials=2).results
     scores = next(figure.scores for figure in result.figures if figure.metric == "novel_top5")

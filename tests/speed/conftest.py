@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmark.compute import choose
+from benchmark.runtime.compute import choose
 
 _MEASURED = []
 

@@ -8,12 +8,12 @@ import pytest
 import torch
 from workloads import Stage, generated
 
-from benchmark.compute import current, generator
 from benchmark.core.model import augment
 from benchmark.core.support import Support
 from benchmark.hallucinators.mining import best_analogies
+from benchmark.plugins.registry import Registry
 from benchmark.protocols.episodes import rows_of
-from benchmark.registry import Registry
+from benchmark.runtime.compute import current, generator
 from benchmark.training.loop import meta_train
 from benchmark.training.regime import training_inputs
 

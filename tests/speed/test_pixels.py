@@ -18,9 +18,9 @@ from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.features import embed
 from benchmark.backbones.pixels import Pixels
 from benchmark.backbones.pretrain import pretrain
-from benchmark.compute import current
-from benchmark.data.catalog import Groups
+from benchmark.core.groups import Groups
 from benchmark.data.files import ImageFiles, content_digest, list_folders, list_images
+from benchmark.runtime.compute import current
 from benchmark.storage.cache import Cache
 
 pytestmark = pytest.mark.usefixtures("tuned")

@@ -11,8 +11,8 @@ from benchmark.core.model import Model
 from benchmark.data.catalog import Catalog, Embeddings, LowShotSplit
 from benchmark.data.dataset import Dataset
 from benchmark.data.splits import episodic_from
-from benchmark.request import Job
-from benchmark.runner import Runner
+from benchmark.running.job import Job
+from benchmark.running.runner import Runner
 from benchmark.training.trainer import Trainer
 
 #: Base and novel classes of the two halves, training examples of each class, and queries.

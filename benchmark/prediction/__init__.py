@@ -1,0 +1,1 @@
+"""Fitting a method to a user's examples, and labelling new ones."""

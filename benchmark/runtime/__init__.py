@@ -1,0 +1,1 @@
+"""The device, seeds, digests, progress and the clock."""
