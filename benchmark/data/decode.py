@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from benchmark.core.stage import Stage
 from benchmark.data.catalog import Images
 from benchmark.errors import UserError
 
+DECODING = Stage("decoding", 1)
 MAX_PIXELS = 120_000_000
 
 # MAX_PIXELS is the limit here, so Pillow's warning about a lower one would only confuse.
