@@ -53,5 +53,6 @@ DATASETS = [
         "FGVC-Aircraft: 100 variants, 100 photographs of each",
         licence="For non-commercial research",
         citation="Maji et al., Fine-Grained Visual Classification of Aircraft, 2013",
+        version=1,
     )
 ]

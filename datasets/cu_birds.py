@@ -34,5 +34,6 @@ DATASETS = [
         "CUB-200-2011: 200 species of bird",
         licence="For non-commercial research and education",
         citation="Wah et al., The Caltech-UCSD Birds-200-2011 Dataset, 2011",
+        version=1,
     )
 ]

@@ -37,5 +37,6 @@ DATASETS = [
         "Describable Textures: 47 textures, 120 photographs of each",
         licence="For research",
         citation="Cimpoi et al., Describing Textures in the Wild, 2014",
+        version=1,
     )
 ]

@@ -33,5 +33,6 @@ DATASETS = [
         options={**own.OPTIONS, **table.OPTIONS, "trained_on": "unknown", "backbone": "imported"},
         licence="Yours",
         citation="None: the data is yours",
+        version=1,
     )
 ]

@@ -30,5 +30,6 @@ DATASETS = [
         options=own.OPTIONS,
         licence="Yours",
         citation="None: the data is yours",
+        version=1,
     )
 ]

@@ -66,5 +66,6 @@ DATASETS = [
         "FGVCx Fungi 2018: 1,394 species",
         licence="For non-commercial research and education, under the Danish Svampe Atlas's terms; no redistribution",
         citation="Schroeder and Cui, FGVCx Fungi Classification Challenge, 2018",
+        version=1,
     )
 ]

@@ -1,137 +1,109 @@
-"""A rendered quick start that needs no download: characters from the fonts that matplotlib ships."""
+"""A quick start that needs no download: distorted characters of the DejaVu and STIX fonts.
 
-import functools
-import unicodedata
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+The undistorted shapes are shipped (tools/render_glyphs.py), and they are distorted in whole numbers, with NumPy's
+frozen generator. So every machine and library version gives the same pixels.
+"""
+
+from importlib import resources
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFilter, ImageFont, features
+from PIL import Image
 
+from benchmark.core.groups import Ints
 from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog, Images, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
-from benchmark.data.files import content_digest
 from benchmark.data.splits import episodic_from, held_out_counts
-from benchmark.runtime.digest import digest, random_stream, source_digest
+from benchmark.runtime.digest import digest
 
-_FONTS = (
-    *(f"DejaVu{family}{style}" for family in ("Sans", "SansMono") for style in ("", "-Bold", "-Oblique")),
-    *(f"DejaVuSerif{style}" for style in ("", "-Bold", "-Italic")),
-    *(f"STIXGeneral{style}" for style in ("", "Bol", "Italic")),
-)
-_FEWEST_FONTS = 9
-_BASE, _NOVEL, _EXAMPLES = 160, 240, 40
-_SIDE, _INK = 40, 28
-#: Two characters whose blurred shapes correlate above this in any one font become one class.
-_ALIKE = 0.95
-
-
-@functools.cache
-def _font(path: str) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(path, 40, layout_engine=ImageFont.Layout.BASIC)
-
-
-@functools.cache
-def _render(path: str, character: str) -> Image.Image:
-    """Centred and scaled to one size, so that size and position give no character away."""
-    sheet, square = Image.new("L", (128, 96)), Image.new("L", (_SIDE, _SIDE))
-    ImageDraw.Draw(sheet).text((32, 16), character, 255, _font(path))
-    ink = sheet.crop(sheet.getbbox())
-    width, height = (max(side * _INK // max(ink.size), 1) for side in ink.size)
-    square.paste(ink.resize((width, height)), ((_SIDE - width) // 2, (_SIDE - height) // 2))
-    return square
-
-
-def _is_plain(character: str) -> bool:
-    """A letter, digit or symbol that is not another one with an accent."""
-    return unicodedata.category(character)[0] in "LNS" and not unicodedata.decomposition(character)
-
-
-def _choose_classes(fonts: list[str]) -> list[list[tuple[str, int]]]:
-    """For each class, its characters and the fonts that have them."""
-    from matplotlib.ft2font import FT2Font  # Slow to import, and needed only once.
-    from scipy.sparse.csgraph import connected_components
-
-    covered = [set(map(chr, FT2Font(path).get_charmap())) for path in fonts]
-    common = (c for c in sorted(set().union(*covered)) if sum(c in each for each in covered) >= _FEWEST_FONTS)
-    characters = list(filter(_is_plain, common))
-    alike = np.zeros((len(characters), len(characters)), bool)
-    for path, has in zip(fonts, covered, strict=True):
-        shapes = np.array([_shape(path, c) if c in has else np.zeros((_SIDE // 2) ** 2) for c in characters])
-        alike |= shapes @ shapes.T > _ALIKE
-    _, merged = connected_components(alike, directed=False)
-    # A long chain of look-alikes, such as all the bars and dashes, is no one character.
-    usable = np.flatnonzero(np.bincount(merged) <= 6)
-    return [
-        [
-            (c, font)
-            for c in np.array(characters)[merged == group].tolist()
-            for font, has in enumerate(covered)
-            if c in has
-        ]
-        for group in random_stream("glyphs").permutation(usable)[: _BASE + _NOVEL]
-    ]
-
-
-def _shape(path: str, character: str) -> NDArray[Any]:
-    values = np.asarray(_render(path, character).filter(ImageFilter.BoxBlur(1)).reduce(2), np.float32).ravel()
-    values = values - values.mean()
-    return np.asarray(values / max(float(np.linalg.norm(values)), 1e-6))
+_BASE, _EXAMPLES, _SIDE = 160, 40, 40
+#: Positions are counted in this many parts of a pixel.
+_PARTS = 16
+_STEPS = np.arange(1, 2 * _SIDE, 2)
+_DOWN, _RIGHT = np.repeat(_STEPS, _SIDE), np.tile(_STEPS, _SIDE)
+_UP, _LEFT = 2 * _SIDE - _DOWN, 2 * _SIDE - _RIGHT
+#: [corners, pixels]: each corner's share in where a pixel is taken from.
+_SHARES = np.stack([_UP * _LEFT, _DOWN * _LEFT, _DOWN * _RIGHT, _UP * _RIGHT])
 
 
 class Glyphs(Images):
-    """One font's character, turned and warped, with a stray stroke and a gap. The row seeds every choice."""
+    """One font's character, turned and warped, with a stray stroke and a gap."""
 
-    def __init__(self, fonts: list[str], classes: list[list[tuple[str, int]]]) -> None:
-        self._fonts, self._classes = fonts, classes
+    def __init__(self, shapes: NDArray[np.uint8], forms: Ints) -> None:
+        rng, count = np.random.RandomState(0), len(forms) * _EXAMPLES
+        self._shapes = shapes
+        self._forms = np.repeat(np.cumsum(forms) - forms, _EXAMPLES) + rng.randint(0, np.repeat(forms, _EXAMPLES))
+        angles = np.deg2rad([225, 135, 45, 315]) + rng.uniform(-0.7, 0.7, (count, 1))
+        turned = np.stack([np.cos(angles), np.sin(angles)], axis=1) * _SIDE * rng.uniform(0.65, 0.95, (count, 1, 1))
+        corners = shapes.shape[1] / 2 - 0.5 + turned + rng.normal(0, 5, turned.shape)
+        self._corners = (corners * _PARTS).round().astype(np.int64)
+        self._lines = rng.randint(0, _SIDE, (count, 2, 3, 2))
+        self._greys = rng.randint(120, 256, count)
 
     def name(self, row: int) -> str:
         return f"glyph {row}"
 
     def open(self, row: int) -> Image.Image:
-        rng = np.random.default_rng(row)
-        forms = self._classes[row // _EXAMPLES]
-        character, font = forms[rng.integers(len(forms))]
-        angles = np.deg2rad([225, 135, 45, 315]) + rng.uniform(-0.7, 0.7)
-        turned = np.stack([np.cos(angles), np.sin(angles)], axis=1).ravel() * _SIDE * rng.uniform(0.65, 0.95)
-        corners = _SIDE / 2 + turned + rng.normal(0, 5, 8)
-        glyph = _render(self._fonts[font], character)
-        image = glyph.transform(glyph.size, Image.Transform.QUAD, corners.tolist(), Image.Resampling.BILINEAR)
-        stroke, gap = rng.uniform(0, _SIDE, (2, 6)).tolist()
-        pen = ImageDraw.Draw(image)
-        pen.line(gap, 0, 2)
-        pen.line(stroke, int(rng.integers(120, 256)), 1)
-        return image
+        pixels = _warped(self._shapes[self._forms[row]], self._corners[row])
+        gap, stroke = self._lines[row]
+        _draw(pixels, gap, 0, width=2)
+        _draw(pixels, stroke, self._greys[row], width=1)
+        return Image.fromarray(pixels)
+
+
+def _warped(shape: NDArray[np.uint8], corners: Ints) -> NDArray[np.uint8]:
+    """The quadrilateral `corners`, [x and y, 4], of a shape on black, stretched to the square."""
+    side = len(shape) + 3
+    framed = np.zeros((side, side), np.int64)
+    framed[1:-2, 1:-2] = shape
+    places = (corners @ _SHARES // (2 * _SIDE) ** 2 + _PARTS).clip(0, (side - 2) * _PARTS)
+    (x, y), (right, down) = places // _PARTS, places % _PARTS
+    near, far = (framed.take(y * side + x + step) for step in ([[0], [side]], [[1], [side + 1]]))
+    upper, lower = near * (_PARTS - right) + far * right
+    return np.asarray((upper * (_PARTS - down) + lower * down) // _PARTS**2, np.uint8).reshape(_SIDE, _SIDE)
+
+
+def _draw(pixels: NDArray[np.uint8], points: Ints, grey: int, width: int) -> None:
+    for (x, y), (dx, dy) in zip(points.tolist(), np.diff(points, axis=0).tolist(), strict=False):
+        length = max(abs(dx), abs(dy), 1)
+        steps = np.arange(length + 1)
+        xs, ys = x + (steps * dx + length // 2) // length, y + (steps * dy + length // 2) // length
+        for _ in range(width):
+            pixels[ys, xs] = grey
+            xs, ys = (xs, abs(ys - 1)) if abs(dx) > abs(dy) else (abs(xs - 1), ys)
 
 
 def load(location: Location) -> Catalog:
-    package = find_spec("matplotlib")
-    assert package is not None
-    fonts = [str(Path(str(package.origin)).parent / "mpl-data" / "fonts" / "ttf" / f"{name}.ttf") for name in _FONTS]
-    renderer = (features.version("pil"), features.version("freetype2"), unicodedata.unidata_version)
-    content = digest(content_digest(fonts, location.cache), renderer, source_digest(__name__, follow_imports=False))
-    classes = location.cache.memo("index", content, lambda: _choose_classes(fonts))
-    names = tuple("".join(dict.fromkeys(character for character, _ in forms)) for forms in classes)
+    with resources.files("benchmark.data").joinpath("glyphs.npz").open("rb") as file, np.load(file) as shipped:
+        shapes, forms, classes = shipped["shapes"], shipped["forms"], tuple(shipped["classes"].tolist())
     sizes = np.full(len(classes), _EXAMPLES)
     base_val, base_test, novel_val, novel_test = np.split(
         np.arange(len(classes)), [_BASE // 2, _BASE, (_BASE + len(classes)) // 2]
     )
     split = LowShotSplit(base_val, base_test, novel_val, novel_test, held_out_counts(sizes))
-    note = "A rendered quick start, not a published benchmark."
-    return Catalog("glyphs", names, sizes, Glyphs(fonts, classes), content, episodic_from(split), split, notes=(note,))
+    return Catalog(
+        "glyphs",
+        classes,
+        sizes,
+        Glyphs(shapes, forms),
+        digest(shapes, forms),
+        episodic_from(split),
+        split,
+        notes=("A rendered quick start, not a published benchmark.",),
+        names=tuple(characters[0] for characters in classes),
+        prompts=('a drawing of the character "{}".',),
+    )
 
 
 DATASETS = [
     Dataset(
         "glyphs",
-        "A rendered quick start: 400 distorted characters from matplotlib's fonts; no download",
+        "A rendered quick start: 400 distorted characters of twelve fonts; no download",
         load,
         recipe=Recipe(size=28, fit="stretch", grey=True, augment="drawing", epochs=15, batch=64),
-        settings={"training.steps": "600"},
         licence="Rendered from the DejaVu fonts (Bitstream Vera licence) and the STIX fonts (SIL OFL)",
         citation="lowshot-bench",
+        version=1,
     )
 ]

@@ -45,5 +45,6 @@ DATASETS = [
         "ILSVRC-2012 split along WordNet: carnivores for validation and devices for testing",
         licence="ImageNet's terms of access; class graph Apache-2.0",
         citation="Russakovsky et al., ImageNet Large Scale Visual Recognition Challenge, 2015",
+        version=1,
     )
 ]

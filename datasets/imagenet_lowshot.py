@@ -129,6 +129,7 @@ DATASETS = [
         options={"trained_on": "unknown", "backbone": "imported"},
         licence=_LICENCE,
         citation=_CITATION,
+        version=1,
         counts=(1000, ilsvrc.TRAINING_IMAGES + ilsvrc.VALIDATION_IMAGES),
     ),
     Dataset(
@@ -139,6 +140,7 @@ DATASETS = [
         recipe=Recipe(size=64, epochs=30),
         licence=_LICENCE,
         citation=f"Le and Yang, Tiny ImageNet Visual Recognition Challenge, 2015; {_CITATION}",
+        version=1,
         counts=(_TINY_CLASSES, _TINY_IMAGES),
     ),
 ]

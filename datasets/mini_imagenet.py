@@ -11,12 +11,15 @@ from PIL import Image
 
 from benchmark.core.recipe import Recipe
 from benchmark.data import ilsvrc
+from benchmark.data.arrays import Arrays, cached_arrays
 from benchmark.data.catalog import Catalog, ClassSplit, Images
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import from_github
-from benchmark.data.files import ImageFiles, content_digest, list_folders, list_images, stamp
+from benchmark.data.files import ImageFiles, list_folders, list_images
 from benchmark.data.formats.pickles import read_pickle
+from benchmark.data.hashes import by_content, file_hashes, hash_array, hash_pixels, stamp
 from benchmark.data.splits import lowshot_from
+from benchmark.data.views import Runs, Selection
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
 
@@ -51,18 +54,20 @@ DOWNLOADS = [
     for part, checksum in _CHECKSUMS.items()
 ]
 _FOLDERS = ("mini_imagenet", "mini-imagenet", "miniImageNet", "miniimagenet", "mini-ImageNet", "miniImagenet")
+_PICKLES = ("mini-imagenet-cache-*.pkl", "miniImageNet_category_split_*.pickle")
 _LISTS = "splits/mini_imagenet"
 
 
 def load(location: Location) -> Catalog:
     images: ImageFiles | _Pickled
-    if folder := location.find(_FOLDERS, "mini-imagenet-cache-*.pkl"):
+    if folder := location.find(_FOLDERS, *_PICKLES):
         images = _Pickled(folder, location)
-        content = images.content
+        hashes = images.hashes
     else:
         by_class = _files(location)
         images = ImageFiles([by_class.get(wnid, []) for wnid in _CLASSES])
-        content = content_digest(images.paths, location.cache)
+        hashes = file_hashes(images.paths, location.cache, hash_pixels)
+    order = by_content(images.sizes, hashes)
     present = np.flatnonzero(images.sizes)
     name, notes = "mini_imagenet", tuple[str, ...]()
     if (images.sizes != _IMAGES_OF_EACH).any():
@@ -72,7 +77,8 @@ def load(location: Location) -> Catalog:
     classes, sizes = tuple(_CLASSES[number] for number in present), images.sizes[present]
     split = ClassSplit(*(np.flatnonzero(np.isin(classes, text.split())) for text in _SPLIT.values()))
     lowshot = lowshot_from(split, sizes, note="The lowshot protocol on mini-ImageNet is our own extension.")
-    return Catalog(name, classes, sizes, images, content, split, lowshot, namespace="wordnet", notes=notes)
+    examples, content = Selection(images, order), digest(hashes[order])
+    return Catalog(name, classes, sizes, examples, content, split, lowshot, namespace="wordnet", notes=notes)
 
 
 def _files(location: Location) -> dict[str, list[str]]:
@@ -91,7 +97,8 @@ def _files(location: Location) -> dict[str, list[str]]:
         raise MissingData(
             f"mini-ImageNet is not under {location.root}. Put one of these in {location.root / _FOLDERS[0]}, or "
             "point --data-root at it: images/ with the three CSV files; a folder for each class; the three "
-            "mini-imagenet-cache-*.pkl files; or ILSVRC-2012 (with --download for the CSV files)."
+            "mini-imagenet-cache-*.pkl or miniImageNet_category_split_*.pickle files; or ILSVRC-2012 (with "
+            "--download for the CSV files)."
         )
     # Some copies divide each class between train/ and val/, so folders of one name are pooled.
     parents = [parent for parent in (folder, *list_folders(folder)) if not re.fullmatch(r"n\d{8}", parent.name)]
@@ -143,40 +150,50 @@ def _from_ilsvrc(location: Location, tree: Path) -> dict[str, list[str]]:
 
 
 class _Pickled(Images):
-    """The `mini-imagenet-cache-*.pkl` files. They are read again only when pixels are needed."""
+    """Ren et al.'s or Gidaris and Komodakis's pickles. They are read again only when pixels are needed."""
 
     def __init__(self, folder: Path, location: Location) -> None:
-        self._paths = sorted(folder.glob("mini-imagenet-cache-*.pkl"))
-        key = digest("pickled", stamp(self._paths)[0])
-        self.sizes = np.array(location.cache.memo("index", key, lambda: list(map(len, self._by_class))), np.int64)
-        self.content = content_digest(self._paths, location.cache)
-        self._ends = np.cumsum(self.sizes)
+        paths = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _PICKLES)))
+        # These two hold further images of the training classes, which are no part of mini-ImageNet.
+        self._paths = [path for path in paths if not path.stem.endswith(("phase_val", "phase_test"))]
+        index = cached_arrays(location.cache, digest("pickled", stamp(self._paths)), self._index)
+        self.sizes, self.hashes = index["sizes"], index["hashes"]
+        self._classes = Runs(self.sizes)
+
+    def _index(self) -> Arrays:
+        hashes = np.fromiter((hash_array(image) for images in self._by_class for image in images), np.uint64)
+        return {"sizes": np.array(list(map(len, self._by_class)), np.int64), "hashes": hashes}
 
     @cached_property
     def _by_class(self) -> list[Any]:
         found: dict[str, Any] = {}
         for path in self._paths:
-            content = read_pickle(path)
             try:
-                pixels = np.asarray(content["image_data"])
-                found |= {wnid: pixels[np.sort(rows)] for wnid, rows in content["class_dict"].items()}
+                pixels, rows = _unpickled(read_pickle(path))
+                found |= {wnid: pixels[np.sort(each)] for wnid, each in rows.items()}
             except (KeyError, TypeError, IndexError, AttributeError) as error:
-                raise UserError(f"{path} must hold image_data and a class_dict of its row numbers.") from error
+                keys = "image_data and a class_dict of its row numbers, or data, labels and catname2label"
+                raise UserError(f"{path} must hold {keys}.") from error
             if pixels.dtype != np.uint8 or pixels.ndim != 4:
-                raise UserError(f"{path}: image_data must be bytes of the shape [images, height, width, 3].")
+                raise UserError(f"{path}: the images must be bytes of the shape [images, height, width, 3].")
         return [found.get(wnid, ()) for wnid in _CLASSES]
 
-    def _place(self, row: int) -> tuple[int, int]:
-        number = int(np.searchsorted(self._ends, row, "right"))
-        return number, row - int(self._ends[number] - self.sizes[number])
-
     def name(self, row: int) -> str:
-        number, position = self._place(row)
+        number, position = self._classes.locate(row)
         return f"{_CLASSES[number]}/{position}"
 
     def open(self, row: int) -> Image.Image:
-        number, position = self._place(row)
+        number, position = self._classes.locate(row)
         return Image.fromarray(self._by_class[number][position])
+
+
+def _unpickled(content: Any) -> tuple[Any, dict[str, Any]]:
+    """The pixels, and each class's rows."""
+    if "image_data" in content:
+        return np.asarray(content["image_data"]), content["class_dict"]
+    labels = np.asarray(content["labels"])
+    rows = {wnid: np.flatnonzero(labels == label) for wnid, label in content["catname2label"].items()}
+    return np.asarray(content["data"]), {wnid: each for wnid, each in rows.items() if len(each)}
 
 
 DATASETS = [
@@ -190,5 +207,6 @@ DATASETS = [
         licence="ImageNet's terms of access",
         citation="Vinyals et al., Matching Networks for One Shot Learning, 2016; "
         "Ravi and Larochelle, Optimization as a Model for Few-Shot Learning, 2017",
+        version=1,
     )
 ]

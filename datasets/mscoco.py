@@ -10,7 +10,7 @@ from benchmark.core.groups import Ints
 from benchmark.data.arrays import Arrays, cached_arrays
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
-from benchmark.data.files import stamp
+from benchmark.data.hashes import stamp
 from benchmark.data.meta_dataset.photos import copy_of_crops, images_in
 from benchmark.data.meta_dataset.source import Official, Source
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
@@ -68,7 +68,7 @@ def _index(path: Path) -> Arrays:
 def read(folder: Path, location: Location) -> Copy:
     path = folder / _INSTANCES if (folder / _INSTANCES).is_file() else folder / "annotations" / _INSTANCES
     with reading(path):
-        key = digest("mscoco", stamp([path])[0], _BOX_SCALE)
+        key = digest("mscoco", stamp([path]), _BOX_SCALE)
     index = cached_arrays(location.cache, key, lambda: _index(path))
     names = index["names"].tolist()
     with reading(path):
@@ -92,5 +92,6 @@ DATASETS = [
         "COCO: crops of 80 kinds of object, for testing only",
         licence="Annotations CC BY 4.0; photographs under Flickr's terms",
         citation="Lin et al., Microsoft COCO: Common Objects in Context, 2014",
+        version=1,
     )
 ]

@@ -110,6 +110,7 @@ OMNIGLOT = Dataset(
     licence="MIT",
     citation="Lake, Salakhutdinov and Tenenbaum, Human-level Concept Learning through Probabilistic Program "
     "Induction, 2015",
+    version=1,
 )
 DATASETS = [
     OMNIGLOT,
@@ -121,5 +122,6 @@ DATASETS = [
         recipe=OMNIGLOT.recipe,
         licence=OMNIGLOT.licence,
         citation=OMNIGLOT.citation,
+        version=1,
     ),
 ]

@@ -86,5 +86,6 @@ DATASETS = [
         "Quick, Draw!: 50 million sketches of 345 things",
         licence="CC BY 4.0",
         citation="Jongejan et al., The Quick, Draw! A.I. Experiment, 2016",
+        version=1,
     )
 ]

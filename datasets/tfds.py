@@ -61,5 +61,6 @@ DATASETS = [
         options={**own.OPTIONS, "name": "", "image": "image", "label": "label"},
         licence="The data set's own",
         citation="The data set's own",
+        version=1,
     )
 ]

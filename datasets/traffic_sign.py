@@ -36,5 +36,6 @@ DATASETS = [
         "GTSRB: 43 German traffic signs, for testing only",
         licence="Free to use",
         citation="Stallkamp et al., The German Traffic Sign Recognition Benchmark, 2011",
+        version=1,
     )
 ]

@@ -52,5 +52,6 @@ DATASETS = [
         "Oxford's 102 kinds of flower",
         licence="None stated",
         citation="Nilsback and Zisserman, Automated Flower Classification over a Large Number of Classes, 2008",
+        version=1,
     )
 ]

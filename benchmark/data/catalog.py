@@ -99,7 +99,7 @@ class ExampleSplit:
 class Catalog:
     """One copy of a data set.
 
-    Examples are numbered by row, class after class and by stable id within a class, so nothing is listed
+    Examples are numbered by row, class after class and in a stable order within a class, so nothing is listed
     one by one and nothing depends on the order in which a folder was read.
     """
 
@@ -135,14 +135,18 @@ class Catalog:
     def fingerprint(self) -> str:
         """`sides` and `names` count only for the protocols and methods that use them."""
         splits = (self.split, self.lowshot, self.families, self.runs)
-        return digest(self.content, self.classes, self.sizes, splits)
+        return digest(self.content, [self.key(name) for name in self.classes], self.sizes, splits)
 
     def classes_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self.starts + self.sizes, rows, side="right")
 
+    def key(self, class_name: str) -> str:
+        """The part of a class's name that all copies of the data agree on."""
+        return class_name
+
     def identity(self, class_name: str) -> str:
         """The name under which a class can be compared between data sets."""
-        return f"{self.namespace or self.name}/{class_name}"
+        return f"{self.namespace or self.name}/{self.key(class_name)}"
 
     def identities(self, classes: Ints) -> set[str]:
         return {self.identity(self.classes[number]) for number in classes}

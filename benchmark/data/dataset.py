@@ -23,6 +23,9 @@ class Location:
     #: The data set's `options`, with the user's `--set data.KEY=VALUE` applied.
     options: Mapping[str, str] = field(default_factory=dict)
 
+    #: Whether nothing will be trained or validated on it, so that data with no split may test all of its classes.
+    tested_only: bool = False
+
     def find(self, folders: tuple[str, ...], *markers: str) -> Path | None:
         """The first of `root/<folder>` and `root` itself that holds a match of any glob in `markers`."""
         for candidate in (*(self.root / folder for folder in folders), self.root):

@@ -1,6 +1,5 @@
 """Image files on disk: listing, opening and fingerprinting them."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +9,8 @@ from PIL import Image
 
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Images
+from benchmark.data.hashes import file_hashes
 from benchmark.runtime.digest import digest
-from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache
 
 IMAGE_SUFFIXES = (
@@ -19,8 +18,6 @@ IMAGE_SUFFIXES = (
     *(".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".jp2"),
 )
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
-_HASH_ALL_BELOW = 2 << 30
-_SAMPLED_FILES, _SAMPLED_BYTES = 1000, 1 << 16
 
 
 def is_image_name(name: str) -> bool:
@@ -54,25 +51,6 @@ class ImageFiles(Images):
         return Image.open(self.paths[row])
 
 
-def stamp(paths: Sequence[str | Path]) -> tuple[str, Ints]:
-    """A digest that changes when any of the files is written, moved or replaced; and their sizes."""
-    stats = np.array([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, paths)], np.int64)
-    return digest([os.fspath(path) for path in paths], stats), stats.reshape(-1, 3)[:, 0]
-
-
 def content_digest(paths: Sequence[str | Path], cache: Cache) -> str:
-    """A digest of the files' bytes, the same for every copy, and read again only when a file changes.
-
-    Past 2 GiB it covers every file's size and the start of 1,000 evenly spread files.
-    """
-    key, sizes = stamp(paths)
-
-    def read() -> str:
-        whole = sizes.sum() < _HASH_ALL_BELOW
-        hashed = hashlib.sha256(sizes.tobytes())
-        for path in track(paths if whole else paths[:: -(-len(paths) // _SAMPLED_FILES)], "fingerprint"):
-            with open(path, "rb") as file:  # noqa: PTH123 - a Path for each of a million files is slow
-                hashed.update(file.read(-1 if whole else _SAMPLED_BYTES))
-        return hashed.hexdigest()[:16]
-
-    return str(cache.memo("index", key, read))
+    """A digest of all the files' bytes, the same for every copy. A file is read again only when it changes."""
+    return digest(file_hashes(paths, cache))

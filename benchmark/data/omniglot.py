@@ -7,15 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
+from benchmark.data.arrays import Arrays, cached_arrays
 from benchmark.data.catalog import Images
 from benchmark.data.dataset import Location
 from benchmark.data.download import from_github
-from benchmark.data.files import is_image_name, stamp
+from benchmark.data.files import is_image_name
+from benchmark.data.hashes import hash_array, stamp
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
-from benchmark.storage.cache import Cache
+from benchmark.runtime.progress import track
 
 _SOURCE = ("brendenlake/omniglot", "057f034baf2ecb8530bc5710e5a23584d2a519cc")
 DOWNLOADS = {
@@ -30,22 +33,26 @@ DOWNLOADS = {
 _FOLDERS = ("omniglot", "omniglot-py", "omniglot/python", "python")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Member:
-    """A file in a zip or a folder. Its checksum is the same in both."""
+    """A file in a zip or a folder."""
 
     #: Its last three path parts: alphabet, character and file, or run, role and file.
     parts: tuple[str, ...]
-    checksum: int
     source: Path
     path: str
     reader: Callable[[str], bytes]
+    #: Of a drawing's pixels, so that it is the same however the drawing was saved and packed.
+    hash: int = 0
 
     def read(self) -> bytes:
         try:
             return self.reader(self.path)
         except (zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"{self.path} in {self.source} is damaged: {error}") from error
+
+    def open(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.read())).convert("L")
 
 
 def _find(location: Location, name: str) -> Path | None:
@@ -67,8 +74,23 @@ def members(location: Location, name: str) -> list[Member]:
             f"or put {name}.zip from github.com/{_SOURCE[0]} in {location.root / _FOLDERS[0]}."
         )
     archive = folder / f"{name}.zip"
-    found = _in_zip(archive) if archive.is_file() else _in_folder(folder / name, location.cache)
-    return sorted(found, key=lambda member: member.parts)
+    found = sorted(_in_zip(archive) if archive.is_file() else _in_folder(folder / name), key=lambda each: each.parts)
+    drawings = [member for member in found if is_image_name(member.parts[-1])]
+
+    def scan() -> Arrays:
+        return {"hashes": np.fromiter(map(_hash, track(drawings, "fingerprint (once)")), np.uint64)}
+
+    key = digest("drawings", stamp([archive] if archive.is_file() else [f"{m.source}/{m.path}" for m in drawings]))
+    for drawing, value in zip(drawings, cached_arrays(location.cache, key, scan)["hashes"].tolist(), strict=True):
+        drawing.hash = value
+    return found
+
+
+def _hash(drawing: Member) -> int:
+    try:
+        return hash_array(np.asarray(drawing.open()))
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UserError(f"Cannot read the image {drawing.source}/{drawing.path}: {error}") from error
 
 
 def _wanted(path: str) -> bool:
@@ -82,18 +104,15 @@ def _in_zip(path: Path) -> list[Member]:
     except zipfile.BadZipFile as error:
         raise UserError(f"{path} is not a whole zip file. Delete it and fetch it again.") from error
     entries = (entry for entry in archive.infolist() if _wanted(entry.filename))
-    return [Member(tuple(e.filename.split("/")[-3:]), e.CRC, path, e.filename, archive.read) for e in entries]
+    return [Member(tuple(e.filename.split("/")[-3:]), path, e.filename, archive.read) for e in entries]
 
 
-def _in_folder(folder: Path, cache: Cache) -> list[Member]:
+def _in_folder(folder: Path) -> list[Member]:
     def read(path: str) -> bytes:
         return (folder / path).read_bytes()
 
-    paths = sorted(filter(_wanted, (path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))))
-    key = digest("checksums", stamp([f"{folder}/{path}" for path in paths])[0])
-    checksums = cache.memo("index", key, lambda: [zlib.crc32(read(path)) for path in paths])
-    pairs = zip(paths, checksums, strict=True)
-    return [Member(tuple(path.split("/")[-3:]), checksum, folder, path, read) for path, checksum in pairs]
+    paths = filter(_wanted, (path.relative_to(folder).as_posix() for path in folder.rglob("*.*")))
+    return [Member(tuple(path.split("/")[-3:]), folder, path, read) for path in paths]
 
 
 class Drawings(Images):
@@ -101,10 +120,10 @@ class Drawings(Images):
 
     def __init__(self, drawings: Sequence[Member]) -> None:
         self._drawings = drawings
-        self.content = digest([drawing.checksum for drawing in drawings])
+        self.content = digest(np.array([drawing.hash for drawing in drawings], np.uint64))
 
     def name(self, row: int) -> str:
         return f"{self._drawings[row].source}/{self._drawings[row].path}"
 
     def open(self, row: int) -> Image.Image:
-        return ImageOps.invert(Image.open(io.BytesIO(self._drawings[row].read())).convert("L"))
+        return ImageOps.invert(self._drawings[row].open())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.core.recipe import ARCHITECTURES
-from benchmark.data.files import stamp
+from benchmark.data.hashes import stamp
 from benchmark.errors import unknown_name
 from benchmark.plugins import loading as plugins
 from benchmark.plugins.registry import Registry
@@ -38,14 +38,14 @@ def inventory(kind: str, paths: Sequence[Path] = ()) -> list[dict[str, Any]]:
     cache = Cache.at()
     with suppress(OSError):
         stored = read_checked(cache.root / "inventory" / key / "value.json")
-        if stored and stored["stamp"] == stamp(stored["sources"])[0]:
+        if stored and stored["stamp"] == stamp(stored["sources"]):
             return list(stored["entries"])
     registry = Registry(paths)
     entries: list[dict[str, Any]] = json.loads(json.dumps(_entries(kind, registry), default=str))
     if not registry.broken:  # What breaks a plugin may be mended where no stamp would show it.
         with suppress(OSError), cache.entry("inventory", key) as folder:
             sources = _sources()
-            write_checked(folder / "value.json", {"sources": sources, "stamp": stamp(sources)[0], "entries": entries})
+            write_checked(folder / "value.json", {"sources": sources, "stamp": stamp(sources), "entries": entries})
     broken = [{"name": Path(b.source).name, "description": "Broken plugin", "error": b.error} for b in registry.broken]
     return entries + broken
 

@@ -12,7 +12,7 @@ from benchmark.data.formats.pickles import read_pickle
 CLASSES = {"train": ["n01532829", "n13133613"], "val": ["n01855672"], "test": ["n01930112", "n07613480"]}
 WNIDS = [wnid for part in CLASSES.values() for wnid in part]
 PLACES = (2, 10, 11)
-EXPECTED = [20 * number + place for number in range(5) for place in PLACES]
+EXPECTED = [[20 * number + place for place in PLACES] for number in range(5)]
 
 
 def name(wnid, place):
@@ -50,10 +50,22 @@ def pickles(root, protocol=2):
     root.mkdir(exist_ok=True)
     for part, wnids in CLASSES.items():
         values = [20 * WNIDS.index(wnid) + place for wnid in reversed(wnids) for place in PLACES]
-        pixels = np.array(values, np.uint8)[:, None, None, None] + np.zeros((8, 8, 3), np.uint8)
+        pixels = np.array(values, np.uint8)[:, None, None, None] + np.zeros((16, 16, 3), np.uint8)
         rows = {wnid: list(np.arange(3) + 3 * number) for number, wnid in enumerate(reversed(wnids))}
         content = pickle.dumps({"image_data": pixels, "class_dict": rows}, protocol)
         (root / f"mini-imagenet-cache-{part}.pkl").write_bytes(content)
+
+
+def category_pickles(root):
+    root.mkdir()
+    for part, wnids in CLASSES.items():
+        values = [20 * WNIDS.index(wnid) + place for place in PLACES for wnid in wnids]
+        pixels = np.array(values, np.uint8)[:, None, None, None] + np.zeros((16, 16, 3), np.uint8)
+        labels = {wnid: WNIDS.index(wnid) for wnid in wnids}
+        content = {"data": pixels, "labels": [value // 20 for value in values], "catname2label": labels}
+        stem = "train_phase_train" if part == "train" else part
+        (root / f"miniImageNet_category_split_{stem}.pickle").write_bytes(pickle.dumps(content, 2))
+    (root / "miniImageNet_category_split_train_phase_val.pickle").write_text("other images of the training classes")
 
 
 def ilsvrc(root):
@@ -66,14 +78,14 @@ def ilsvrc(root):
     write_images(lambda wnid, place: root / "train" / wnid / f"{wnid}_{3 * place}.JPEG")
 
 
-@pytest.mark.parametrize("form", [flat, folders, unrelated_split, pickles, ilsvrc])
+@pytest.mark.parametrize("form", [flat, folders, unrelated_split, pickles, category_pickles, ilsvrc])
 def test_every_form_gives_the_same_images_and_split(form, tmp_path):
     form(tmp_path / "copy")
     with pytest.raises(UserError, match="--allow-partial"):
         load("mini_imagenet", tmp_path / "copy")
     catalog = load("mini_imagenet", tmp_path / "copy", partial=True)
     assert catalog.name == "mini_imagenet-partial"
-    assert [value_of(catalog.examples, row) for row in range(catalog.sizes.sum())] == EXPECTED
+    assert np.sort([[value_of(catalog.examples, 3 * c + n) for n in range(3)] for c in range(5)]).tolist() == EXPECTED
     assert {part: [catalog.classes[n] for n in numbers] for part, numbers in vars(catalog.split).items()} == CLASSES
     assert "our own extension" in catalog.lowshot.note
 
@@ -84,6 +96,13 @@ def test_only_copies_that_differ_get_different_fingerprints(tmp_path):
     save_image(tmp_path / "c" / WNIDS[0] / name(WNIDS[0], 2), 2, size=20)
     a, b, c = (load("mini_imagenet", tmp_path / copy, partial=True).fingerprint for copy in "abc")
     assert a == b != c
+
+
+def test_lossless_files_and_pickles_of_the_same_pixels_are_the_same_data(tmp_path):
+    write_images(lambda wnid, place: tmp_path / "a" / wnid / f"{99 - place}.png")
+    pickles(tmp_path / "b")
+    category_pickles(tmp_path / "c")
+    assert len({load("mini_imagenet", tmp_path / copy, partial=True).fingerprint for copy in "abc"}) == 1
 
 
 def test_the_built_in_split_is_ravi_and_larochelle_s(real_data, tmp_path):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Embeddings
-from benchmark.data.files import stamp
+from benchmark.data.hashes import stamp
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
 from benchmark.runtime.progress import track
@@ -48,7 +48,7 @@ class FeatureFile:
         if len(bad := np.flatnonzero((self.labels < 0) | (self.labels >= classes))):
             raise UserError(f"{path}: row {bad[0]:,} has label {self.labels[bad[0]]}, outside 0 to {classes - 1}.")
         self.dim = shape[1]
-        self.content = str(cache.memo("index", digest("hdf5", stamp([path])[0]), self._scan))
+        self.content = str(cache.memo("index", digest("hdf5", stamp([path])), self._scan))
 
     def _scan(self) -> str:
         hashed = hashlib.sha256(self.labels.tobytes())
@@ -57,7 +57,7 @@ class FeatureFile:
                 chunk = file["all_feats"][start : min(start + _CHUNK, len(self.labels))]
                 if len(bad := np.flatnonzero(~np.isfinite(chunk).all(1))):
                     raise UserError(f"{self.path}: row {start + bad[0]:,} has non-finite features (NaN or infinity).")
-                hashed.update(chunk.data)
+                hashed.update(chunk.astype(np.float32).data)  # As they are used, whatever they are stored as.
         return hashed.hexdigest()[:16]
 
     def read(self, rows: Ints) -> NDArray[np.floating]:

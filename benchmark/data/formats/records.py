@@ -4,7 +4,7 @@ import os
 import struct
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from importlib import import_module
 from io import BytesIO
@@ -19,11 +19,12 @@ from PIL import Image
 from benchmark.core.groups import Ints
 from benchmark.data.arrays import Arrays, cached_arrays
 from benchmark.data.catalog import Images
-from benchmark.data.files import stamp
+from benchmark.data.hashes import Hashes, hash_bytes, stamp
 from benchmark.data.meta_dataset.photos import open_unturned
 from benchmark.data.reading import reading
 from benchmark.errors import UserError
 from benchmark.runtime.digest import digest
+from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache
 
 _HEADER, _CRC = struct.Struct("<QI"), struct.Struct("<I")
@@ -122,7 +123,7 @@ class TFRecordFile(RecordFile):
             self._check_count(len(offsets))
             return {"offsets": offsets[:: self._stride].copy()}
 
-        key = digest("offsets", stamp([self.path])[0], self.count, self._stride)
+        key = digest("offsets", stamp([self.path]), self.count, self._stride)
         return cached_arrays(self._cache, key, scan)["offsets"]
 
     def _record(self, place: int) -> bytes:
@@ -157,3 +158,17 @@ class ArrayRecordFile(RecordFile):
 
     def _records(self) -> Iterator[bytes]:
         return map(self._record, range(self.count))
+
+
+def index_records(files: Sequence[RecordFile], cache: Cache) -> tuple[Ints, Hashes]:
+    """Each record's label, and the hash of its encoded image."""
+    kind = np.dtype([("label", np.int64), ("hash", np.uint64)])
+
+    def indexed(file: RecordFile) -> Any:
+        def scan() -> Arrays:
+            return {"index": np.fromiter(((label, hash_bytes(image)) for image, label in file.examples()), kind)}
+
+        return cached_arrays(cache, digest("records", stamp([file.path]), file.count, file.keys), scan)["index"]
+
+    index = np.concatenate([np.empty(0, kind), *map(indexed, track(files, "index"))])
+    return index["label"], index["hash"]

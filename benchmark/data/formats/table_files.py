@@ -13,15 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmark.core.groups import Ints
+from benchmark.core.stage import Stage
 from benchmark.data.catalog import Embeddings
-from benchmark.data.files import stamp
 from benchmark.data.formats import delimited
 from benchmark.data.formats.table import OPTIONS, Table, as_texts, checked_table, find_columns, require_size
+from benchmark.data.hashes import stamp
 from benchmark.data.own import SPLIT_NAMES
 from benchmark.errors import MissingData, UserError, listing
-from benchmark.runtime.digest import digest, source_digest
+from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 
+READER = Stage("table", 1)
 _FORMATS = "a .npz file with `features` and `labels`, or a .parquet, .csv or .tsv file with a `label` column"
 
 
@@ -136,7 +138,7 @@ class TableFile(Embeddings):
         self._path, self._options = path, {name: options[name] for name in OPTIONS}
         if not path.is_file():
             raise MissingData(f"{path} is not a file. Give {_FORMATS}.")
-        key = digest("table", stamp([path.resolve()])[0], self._options, source_digest(__name__))
+        key = digest("table", stamp([path.resolve()]), self._options, READER)
         index = cache.memo("index", key, self._index)
         self.classes: list[str] = index["classes"]
         self.sizes: list[int] = index["sizes"]

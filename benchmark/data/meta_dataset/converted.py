@@ -12,9 +12,9 @@ from benchmark.core.groups import Ints
 from benchmark.data.catalog import Images
 from benchmark.data.dataset import Location
 from benchmark.data.files import content_digest
-from benchmark.data.formats.records import RecordFile, TFRecordFile
+from benchmark.data.formats.records import RecordFile, TFRecordFile, index_records
 from benchmark.data.meta_dataset.photos import open_unturned
-from benchmark.data.meta_dataset.source_catalog import Copy
+from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.meta_dataset.specs import Spec
 from benchmark.data.meta_dataset.tfds import Prepared, find_prepared, places_under
 from benchmark.data.reading import read_json, reading, refusal
@@ -23,6 +23,7 @@ from benchmark.errors import UserError
 from benchmark.storage.cache import Cache
 
 _SPEC = "dataset_spec.json"
+_MOST_INDEXED = 5_000_000
 _PARENTS = ("", "records", "meta_dataset", "meta_dataset/records", "meta-dataset/records")
 
 
@@ -65,7 +66,7 @@ def _from_records(folder: Path, spec: Spec, cache: Cache) -> Copy:
     paths = [folder / f"{number}.tfrecords" for number in range(len(sizes))]
     sizes *= [path.is_file() for path in paths]
     files = [TFRecordFile(paths[n], int(sizes[n]), ("image", "label"), cache) for n in np.flatnonzero(sizes)]
-    return Copy(classes, sizes, _SortedRecords(files, sizes), content_digest([file.path for file in files], cache))
+    return _copy(classes, sizes, files, cache)
 
 
 def _from_builder(folder: Path, cache: Cache) -> Copy:
@@ -77,4 +78,11 @@ def _from_builder(folder: Path, cache: Cache) -> Copy:
     if (found := sum(file.count for file in files)) != sizes.sum():
         counts = f"{found:,} records, not the {sizes.sum():,} that metadata.json lists"
         raise UserError(f"{folder} holds {counts}, so its classes cannot be told apart. Build it again.")
-    return Copy(classes, sizes, _SortedRecords(files, sizes), content_digest([file.path for file in files], cache))
+    return _copy(classes, sizes, files, cache)
+
+
+def _copy(classes: Classes, sizes: Ints, files: Sequence[RecordFile], cache: Cache) -> Copy:
+    images = _SortedRecords(files, sizes)
+    if sizes.sum() > _MOST_INDEXED:  # Quick Draw, whose records are JPEGs and so equal no other form anyway.
+        return Copy(classes, sizes, images, content_digest([file.path for file in files], cache))
+    return Copy.by_content(classes, sizes, images, index_records(files, cache)[1])

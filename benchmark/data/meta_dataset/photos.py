@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Images
 from benchmark.data.files import ImageFiles, content_digest, list_images
+from benchmark.data.hashes import file_hashes
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
@@ -50,7 +51,7 @@ def images_in(folder: Path | None) -> list[str]:
 
 def copy_of_files(classes: Classes, by_class: Sequence[Sequence[str]], cache: Cache) -> Copy:
     photos = _Photos(by_class)
-    return Copy(classes, photos.sizes, photos, content_digest(photos.paths, cache))
+    return Copy.by_content(classes, photos.sizes, photos, file_hashes(photos.paths, cache))
 
 
 def copy_of_crops(classes: Classes, paths: Sequence[str], table: Ints, cache: Cache) -> Copy:

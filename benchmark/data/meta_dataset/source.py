@@ -109,7 +109,7 @@ class Source:
             classes = Classes.drawn(names, self.official.counts)
         return prepared.copy(classes, [names.index(name) for name in classes.names], distinct=False)
 
-    def dataset(self, description: str, licence: str, citation: str) -> Dataset:
+    def dataset(self, description: str, licence: str, citation: str, version: int) -> Dataset:
         official = self.official
         trainable = official.counts[0] > 0
         return Dataset(
@@ -124,6 +124,7 @@ class Source:
             citation=f"{citation}; {_CITATION}",
             counts=(sum(official.counts), official.images),
             trainable=trainable,
+            version=version,
         )
 
 

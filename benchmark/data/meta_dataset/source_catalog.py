@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmark.core.groups import Groups, Ints
 from benchmark.data.catalog import Catalog, ClassSplit, Images
+from benchmark.data.hashes import Hashes, by_content
 from benchmark.data.splits import lowshot_from
 from benchmark.data.views import Selection
 from benchmark.runtime.digest import digest
@@ -58,8 +59,8 @@ class SourceCatalog(Catalog):
     #: Training and the low-shot protocol, which list their rows, use only this many first rows of a class.
     most_rows: int | None = None
 
-    def identity(self, class_name: str) -> str:
-        return super().identity(class_key(class_name))
+    def key(self, class_name: str) -> str:
+        return class_key(class_name)
 
     def groups(self, classes: Ints, sizes: Ints | None = None) -> Groups:
         sizes = self.sizes[classes] if sizes is None else sizes
@@ -91,6 +92,12 @@ class Copy:
     sizes: Ints
     images: Images
     content: str
+
+    @classmethod
+    def by_content(cls, classes: Classes, sizes: Ints, images: Images, hashes: Hashes) -> "Copy":
+        """The same encoded images then give the same copy, as files or as records in any order."""
+        order = by_content(sizes, hashes)
+        return cls(classes, sizes, Selection(images, order), digest(hashes[order]))
 
     def catalog(self, name: str) -> SourceCatalog:
         """Absent classes are dropped, and the others keep their places in the split."""

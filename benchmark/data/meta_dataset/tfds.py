@@ -3,7 +3,6 @@
 Their descriptions are read as plain JSON: the library would import whichever class `features.json` names.
 """
 
-import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -13,16 +12,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeInt
 from pydantic.alias_generators import to_camel
 
-from benchmark.core.groups import Ints
-from benchmark.data.arrays import Arrays, cached_arrays
-from benchmark.data.files import stamp
-from benchmark.data.formats.records import ArrayRecordFile, RecordFile, TFRecordFile
+from benchmark.data.formats.records import ArrayRecordFile, RecordFile, TFRecordFile, index_records
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import read_json, read_lines, reading
 from benchmark.data.views import Chained, Selection
 from benchmark.errors import UserError, listing
 from benchmark.runtime.digest import digest
-from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache
 
 _INFO = "dataset_info.json"
@@ -136,33 +131,18 @@ class Prepared:
     def records(self) -> Chained:
         return Chained(self.shards, np.array([shard.count for shard in self.shards], np.int64))
 
-    def _index(self, shard: RecordFile) -> Ints:
-        """[records, 2]: the label, and a hash of the encoded image."""
-
-        def scan() -> Arrays:
-            pairs = ((label, _hash(image)) for image, label in shard.examples())
-            return {"index": np.fromiter(pairs, np.dtype((np.int64, 2)))}
-
-        key = digest("labels", stamp([shard.path])[0], shard.count, shard.keys)
-        return cached_arrays(self._cache, key, scan)["index"]
-
     def copy(self, classes: Classes, labels: list[int], distinct: bool) -> Copy:
         """`labels` has each class's label. With `distinct`, an image that a class holds twice is used once.
 
         Records are shuffled and have no ids, so a class's images are ordered by their hashes.
         """
-        indexes = [self._index(shard) for shard in track(self.shards, "index")]
-        index = np.concatenate([np.empty((0, 2), np.int64), *indexes])
-        if (highest := index[:, 0].max(initial=0)) >= len(labels):
+        given, hashes = index_records(self.shards, self._cache)
+        if (highest := given.max(initial=0)) >= len(labels):
             raise UserError(f"{self.folder} has {len(labels)} classes, but a record has the label {highest}.")
-        rows = np.flatnonzero(index[:, 0] >= 0)  # Some test splits have no labels.
-        numbers, hashes = np.argsort(labels)[index[rows, 0]], index[rows, 1]
+        rows = np.flatnonzero(given >= 0)  # Some test splits have no labels.
+        numbers, hashes = np.argsort(labels)[given[rows]], hashes[rows]
         order = np.lexsort((hashes, numbers))
         if distinct:
-            order = order[(np.diff(numbers[order], prepend=-1) != 0) | (np.diff(hashes[order], prepend=0) != 0)]
+            order = order[(np.diff(numbers[order], prepend=-1) != 0) | (hashes[order] != np.roll(hashes[order], 1))]
         sizes = np.bincount(numbers[order], minlength=len(labels))
         return Copy(classes, sizes, Selection(self.records, rows[order]), digest(hashes[order]))
-
-
-def _hash(content: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)

@@ -13,21 +13,22 @@ from scipy.io import savemat
 from tensorflow_datasets.proto import tf_example_pb2
 
 from benchmark.data.decode import decode
-from benchmark.plugins.loading import builtin_folder, load_file
+from benchmark.plugins.loading import load_file
+from benchmark.storage.shipped import shipped
 
 TINY = ("--backbone", "conv4", "--set", "backbone.size=16", "--set", "backbone.epochs=0", "--allow-partial")
 TINY_OPTIONS = {"backbone": "conv4", "settings": {"backbone.size": 16, "backbone.epochs": 0}, "allow_partial": True}
 
 
 def plugin(name):
-    return load_file(builtin_folder("datasets") / f"{name}.py")
+    return load_file(shipped("datasets") / f"{name}.py")
 
 
 DTD = plugin("dtd")._NAMES.split()
 QUICKDRAW = list(plugin("quickdraw")._checksums())
 
 
-def encoded(image, kind="PNG", **options):
+def encoded(image, kind="PPM", **options):
     content = io.BytesIO()
     image.save(content, kind, **options)
     return content.getvalue()
@@ -49,6 +50,10 @@ def codes(catalog):
         assert (images == images[:, :1, :1]).all()
         found[name] = [(256 * red + green, blue) for red, green, blue in images[:, 0, 0].tolist()]
     return found
+
+
+def sorted_codes(catalog):
+    return {name: sorted(each) for name, each in codes(catalog).items()}
 
 
 def write(path, content):

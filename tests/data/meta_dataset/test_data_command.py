@@ -65,14 +65,15 @@ def files_under(folder):
 def test_check_covers_every_benchmark_with_counts_and_advice(cli, root):
     forms.traffic_sign(root)
     forms.dtd(root)
-    (root / "dtd/images/chequered/0001.jpg").write_bytes(b"")
+    for path in (root / "dtd/images/chequered").iterdir():
+        path.write_bytes(b"")
     done = cli("data", "check", "--data-root", root, "--json")
     found = {each["name"]: each for each in json.loads(done.stdout)}
     assert done.returncode == 0
     expected = {"glyphs": "ok", "traffic_sign": "partial", "dtd": "broken"}
     expected |= dict.fromkeys(["fungi", "omniglot", "imagenet_lowshot", "tiny_imagenet", "mini_imagenet"], "missing")
     assert {name: found[name]["status"] for name in expected} == expected
-    assert "chequered/0001.jpg" in found["dtd"]["notes"][0]
+    assert "chequered/000" in found["dtd"]["notes"][0]
     done = cli("data", "check", "traffic_sign", "--data-root", root)
     assert done.returncode == 2
     assert "43 classes (0 / 0 / 43), 86 examples; official: 43 classes, 39,209 examples" in done.stdout

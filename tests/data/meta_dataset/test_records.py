@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from benchmark.data.decode import decode
 from benchmark.data.formats import records
+from benchmark.data.meta_dataset.specs import Spec
 from benchmark.errors import MissingData, UserError
 from benchmark.plugins.registry import Registry
 from benchmark.storage.cache import Cache
@@ -31,7 +32,13 @@ def load_tfds(name, root, **options):
 
 def test_files_that_tensorflow_wrote_are_read():
     converted = colours(load("dtd", WRITTEN_BY_TENSORFLOW))
-    assert np.abs(converted - np.array([(r, g, 128) for r in (20, 60) for g in (10, 70)])).max() <= 2
+    assert (
+        np.abs(
+            np.sort(converted.reshape(2, 2, 3), 1).reshape(4, 3)
+            - np.array([(r, g, 128) for r in (20, 60) for g in (10, 70)])
+        ).max()
+        <= 2
+    )
     catalog = load_tfds("colours", WRITTEN_BY_TENSORFLOW)
     assert catalog.classes == ("red", "blue", "green")
     assert colours(catalog)[:, 0].tolist() == [20] * 3 + [60] * 3 + [100] * 3
@@ -42,7 +49,7 @@ def test_files_that_tensorflow_wrote_are_read():
 def test_converted_classes_get_their_own_images(root, kind):
     folder = forms.records(root, SPEC) if kind == "records" else forms.built(root, SPEC, kind)
     catalog = load("dtd", root)
-    assert forms.codes(catalog) == {f"class {n}": [(n, index) for index in range(4)] for n in range(7)}
+    assert forms.sorted_codes(catalog) == {f"class {n}": [(n, index) for index in range(4)] for n in range(7)}
     assert (catalog.name, catalog.split.test.tolist()) == ("custom:dtd", [4, 5, 6])
     assert load("dtd", folder).fingerprint == catalog.fingerprint
     with pytest.raises(MissingData):
@@ -53,16 +60,19 @@ def test_converted_classes_get_their_own_images(root, kind):
 def test_records_of_each_kind_of_official_spec_keep_their_split(root, spec, name):
     last = len(spec(name)["class_names"]) - 1
     forms.write(root / name / "dataset_spec.json", json.dumps(spec(name)))
+    sizes = Spec.model_validate(spec(name)).sizes()
     for number in (0, last):
-        forms.write_records(root / name / f"{number}.tfrecords", [forms.example(forms.coded(number, 0), number)])
+        every = [forms.example(forms.coded(number, 0), number)] * sizes[number]
+        forms.write_records(root / name / f"{number}.tfrecords", every)
     with pytest.raises(UserError, match="incomplete"):
         load(name, root)
     catalog = load(name, root, partial=True)
     assert catalog.name == f"{name}-partial"
     assert catalog.classes == (spec(name)["class_names"]["0"], spec(name)["class_names"][str(last)])
     assert catalog.split.test.tolist() == [1]
+    forms.write_records(root / name / "0.tfrecords", every[:1])
     with pytest.raises(UserError, match=r"0\.tfrecords: it holds 1 records, not the"):
-        catalog.examples.open(0)
+        load(name, root, partial=True)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
