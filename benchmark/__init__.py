@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from benchmark.api import available as available
     from benchmark.api import check as check
+    from benchmark.api import export as export
     from benchmark.api import fit as fit
     from benchmark.api import rerun as rerun
     from benchmark.api import run as run
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from benchmark.interop import learn2learn_dataset as learn2learn_dataset
     from benchmark.learners.scikit import Scikit as Scikit
     from benchmark.network import Network as Network
+    from benchmark.protocols.episodes import Episodes as Episodes
+    from benchmark.protocols.protocol import Protocol as Protocol
     from benchmark.reporting.api import compare as compare
     from benchmark.reporting.api import figures as figures
     from benchmark.reporting.api import leaderboard as leaderboard
@@ -33,7 +36,10 @@ _HOMES = {
     "run": "api",
     "available": "api",
     "check": "api",
+    "export": "api",
     "fit": "api",
+    "Protocol": "protocols.protocol",
+    "Episodes": "protocols.episodes",
     "rerun": "api",
     "compare": "reporting.api",
     "figures": "reporting.api",
@@ -41,7 +47,7 @@ _HOMES = {
     "Network": "network",
     "Scikit": "learners.scikit",
     "learn2learn_dataset": "interop",
-    "Recipe": "backbones.recipe",
+    "Recipe": "core.recipe",
     "Base": "core.base",
     "Method": "core.method",
     "Training": "core.method",

@@ -1,14 +1,16 @@
 """The Python API: the commands, as functions that return pandas frames."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 import pandas as pd
 
 from benchmark.core.settings import split_list
-from benchmark.running.job import Job
+from benchmark.running.options import FIELDS, WHEREABOUTS, Changes
 
 if TYPE_CHECKING:
     from benchmark.core.method import Method
@@ -17,103 +19,101 @@ if TYPE_CHECKING:
     from benchmark.prediction.predictor import Predictor
     from benchmark.running.rerun import Reproduction
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Place = str | Path
 
 
+def _with_options(names: Iterable[str]) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Spell `**options` out in a function's signature and help, and refuse any other."""
+
+    def add(function: Callable[P, T]) -> Callable[P, T]:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added = [name for name in names if name not in signature.parameters]
+        keywords = [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=FIELDS[n].default) for n in added]
+        signature = signature.replace(parameters=own + keywords)
+
+        @wraps(function)
+        def call(*arguments: P.args, **options: P.kwargs) -> T:
+            signature.bind(*arguments, **options)
+            return function(*arguments, **options)
+
+        call.__signature__ = signature  # type: ignore[attr-defined]
+        call.__doc__ = "\n".join(
+            [inspect.getdoc(function) or "", "", *(f"{n}: {FIELDS[n].description}" for n in added)]
+        )
+        return call
+
+    return add
+
+
+@_with_options(FIELDS)
 def run(
-    method: "str | Method | Sequence[str | Method]",
-    dataset: "str | Dataset | Sequence[str | Dataset]" = "glyphs",
+    method: "str | Method | Sequence[str | Method] | None" = None,
+    dataset: "str | Dataset | Sequence[str | Dataset] | None" = None,
     *,
-    data_root: Place | None = None,
-    download: bool = False,
-    allow_partial: bool = False,
-    backbone: str | None = None,
-    features: Place | None = None,
-    train_on: str | Sequence[str] | None = None,
-    end_to_end: bool = False,
-    protocol: str | None = None,
-    shots: int | Sequence[int] | None = None,
-    ways: int | None = None,
-    queries: int | None = None,
-    trials: int | None = None,
-    episodes: int | None = None,
-    split: Literal["test", "val"] = "test",
-    seed: int | Sequence[int] = 0,
-    settings: Mapping[str, Any] | None = None,
-    plugins: Place | Sequence[Place] = (),
-    device: str = "auto",
-    precision: Literal["auto", "float32", "bfloat16"] = "auto",
-    workers: int = 1,
-    scheduler: str | None = None,
-    threads: int | None = None,
-    results: Place = "results",
-    cache: Place | None = None,
-    force: bool = False,
+    config: Place | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Run methods on data sets, with the options of the `run` command. The frame has a row for each figure.
 
     If runs fail, the others are finished and stored before the first error is raised.
     """
-    options = dict(locals())
     from benchmark.reporting.frames import long_frame
     from benchmark.running.sweep import sweep
 
-    outcome = sweep(**options)
+    outcome = sweep(method=method, dataset=dataset, config=config, **options)
     if outcome.errors:
         raise outcome.errors[0]
     return long_frame(outcome.results)
 
 
+@_with_options(FIELDS)
+def export(
+    kind: Literal["backbone", "features", "episodes"],
+    dataset: "str | Dataset | None" = None,
+    *,
+    output: Place,
+    drawn: bool = False,
+    config: Place | None = None,
+    **options: Any,
+) -> Path:
+    """Write the backbone, the features or the episodes that `run` would use, and return the file's path."""
+    from benchmark.running.export import export
+
+    export(kind, path := Path(output).expanduser(), drawn, dataset=dataset, config=config, **options)
+    return path
+
+
 def available(
-    kind: Literal["methods", "hallucinators", "datasets", "backbones"] = "methods",
+    kind: Literal["methods", "hallucinators", "datasets", "backbones", "protocols"] = "methods",
     *,
     plugins: Place | Sequence[Place] = (),
 ) -> pd.DataFrame:
     """What `list` shows, a row for each name."""
     from benchmark.plugins.inventory import inventory
 
-    return pd.DataFrame(inventory(kind, _paths(plugins)))
+    return pd.DataFrame(inventory(kind, Changes.of({"plugins": plugins}).plugins))
 
 
-def fit(
-    method: "str | Method",
-    examples: "Labelled",
-    *,
-    backbone: str | None = None,
-    train_on: Place | None = None,
-    seed: int = 0,
-    settings: Mapping[str, Any] | None = None,
-    plugins: Place | Sequence[Place] | None = None,
-    data_root: Place | None = None,
-    download: bool = False,
-    device: str = "auto",
-    cache: Place | None = None,
-) -> "Predictor":
+@_with_options(("backbone", "seed", "settings", "plugins", "data_root", "download", "device", "cache"))
+def fit(method: "str | Method", examples: "Labelled", *, train_on: Place | None = None, **options: Any) -> "Predictor":
     """Fit a method to a folder of class folders, a table's file, or `(features, labels)`.
 
     `train_on` gives a meta-trained method its base classes: a data set's name, a folder or a table.
     """
-    options = dict(locals())
     from benchmark.prediction.predictor import Predictor
 
-    return Predictor(**options)
+    return Predictor(method, examples, train_on, **options)
 
 
-def rerun(
-    result: Place,
-    *,
-    plugins: Place | Sequence[Place] = (),
-    data_root: Place | None = None,
-    features: Place | None = None,
-    download: bool = False,
-    device: str = "auto",
-    cache: Place | None = None,
-) -> "Reproduction":
+@_with_options(WHEREABOUTS)
+def rerun(result: Place, **options: Any) -> "Reproduction":
     """Run a result file's job again. See `equal` and `differences` on what is returned."""
-    options = dict(locals())
     from benchmark.running.rerun import reproduce
 
-    return reproduce(Path(options.pop("result")).expanduser(), **options)
+    return reproduce(Path(result).expanduser(), **options)
 
 
 def check(
@@ -122,10 +122,6 @@ def check(
     """Test methods, or all that `plugins` export, against the contract. `status` is passed, failed or skipped."""
     from benchmark.plugins.checking import findings
 
-    found = findings(split_list(method), _paths(plugins))
+    found = findings(split_list(method), Changes.of({"plugins": plugins}).plugins)
     rows = [{"name": name} | asdict(finding) for name, each in found for finding in each]
     return pd.DataFrame(rows, columns=["name", "check", "status", "detail"])
-
-
-def _paths(plugins: Place | Sequence[Place]) -> Sequence[Path]:
-    return Job.checked(method="", dataset="", plugins=plugins).plugins

@@ -13,9 +13,8 @@ from benchmark.data.catalog import Images
 from benchmark.data.dataset import Dataset
 from benchmark.errors import UserError
 from benchmark.learners.l2l import why_unavailable
-from benchmark.plugins.registry import Registry
-from benchmark.running.job import Job
-from benchmark.running.workbench import Workbench
+from benchmark.running.planning import setups_of
+from benchmark.running.sweep import open_study
 
 
 class _Examples(torch.utils.data.Dataset[tuple[Tensor, int]]):
@@ -38,8 +37,8 @@ def learn2learn_dataset(dataset: str | Dataset, split: Literal["train", "val", "
         raise UserError(f"Cannot make a MetaDataset: {reason}")
     from learn2learn.data import MetaDataset
 
-    job = Job.checked(method="", dataset=getattr(dataset, "name", dataset), **options)
-    bench = Workbench(job, Registry(job.plugins, [dataset] if isinstance(dataset, Dataset) else []))
+    study, runner = open_study(dataset=dataset, **options)
+    bench = runner.workbench(setups_of(study, runner.registry)[0])
     catalog = bench.catalog
     groups = catalog.groups(getattr(catalog.split, split))
     inputs: Inputs

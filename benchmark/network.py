@@ -1,20 +1,20 @@
 """A backbone that a plugin brings, with its weights."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
 
-from benchmark.backbones.backbone import OUTSIDE, Backbone
+from benchmark.backbones.backbone import Backbone, adjusted
 from benchmark.backbones.encoder import Encoder
+from benchmark.core.code import code_of, is_from_library
+from benchmark.core.exposure import OUTSIDE, UNKNOWN, Exposure
 from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog
-from benchmark.errors import UserError
-from benchmark.plugins.loading import code_of
+from benchmark.errors import UserError, listing
 from benchmark.runtime.compute import current, seeded
-from benchmark.runtime.digest import digest
-from benchmark.storage.weights import Weights
+from benchmark.runtime.progress import log
 
 
 @dataclass(frozen=True)
@@ -33,24 +33,38 @@ class Network:
     trained_on: Sequence[str] | None = None
     description: str = ""
 
-    def encoder(self, recipe: Recipe) -> Encoder:
+    def encoder(self, suggested: Recipe, given: Mapping[str, str]) -> Encoder:
         if isinstance(self.trained_on, str):
             raise UserError(f"The backbone {self.name}: trained_on must be a list of class names, or None.")
-        centre = self.centre if recipe.fit == "crop" else 1.0
-        applied = Recipe(size=self.size, fit=recipe.fit, centre=centre, augment=recipe.augment, views=recipe.views)
-        with seeded("network", self.name):
-            encoder = Encoder(self.build(), applied, self.mean, self.std).to(current().device).eval()
+        recipe = adjusted(Recipe(size=self.size, fit=suggested.fit, augment=suggested.augment), given)
+        recipe = replace(recipe, centre=self.centre if recipe.fit == "crop" else 1.0)
+        with seeded("network"):
+            encoder = Encoder(self.build(), recipe, self.mean, self.std).to(current().device).eval()
         with torch.no_grad():
             shape = encoder.network(torch.zeros(2, 3, self.size, self.size, device=current().device)).shape
         if len(shape) != 2 or shape[0] != 2:
             raise UserError(f"The backbone {self.name} maps 2 images to the shape {list(shape)}, not [2, dim].")
         return encoder
 
-    def backbone(self, recipe: Recipe, catalog: Catalog) -> Backbone:
-        """Its weights and its code are both in the fingerprint, so changing either misses the cache."""
-        encoder = self.encoder(recipe)
-        code = code_of(self.build, *(type(module) for module in encoder.network.modules()))
-        fingerprint = digest(Weights.of(encoder).fingerprint(), encoder.recipe.identity(), code)
+    def backbone(self, suggested: Recipe, given: Mapping[str, str], catalogs: Sequence[Catalog]) -> Backbone:
+        """Its weights and its own code are both in the fingerprint. `catalogs` give meaning to class names."""
+        encoder = self.encoder(suggested, given)
+        kinds = {self.build, *map(type, encoder.network.modules())}
+        layers = sorted(getattr(kind, "__qualname__", "") for kind in kinds if is_from_library(kind))
+        code = code_of(*(kind for kind in kinds if not is_from_library(kind)))
+        return Backbone.of(self.name, encoder, self._exposure(encoder, catalogs), (code, layers))
+
+    def _exposure(self, encoder: Encoder, catalogs: Sequence[Catalog]) -> Exposure:
+        """A claim that cannot be held against the data earns no clean track."""
         if self.trained_on is None:
-            return Backbone(self.name, encoder, fingerprint, OUTSIDE)
-        return Backbone(self.name, encoder, fingerprint, frozenset(map(catalog.identity, self.trained_on)))
+            return OUTSIDE
+        if not self.trained_on and encoder.network.state_dict():
+            log.warning("%s has weights but trained_on=[], so its track is unknown.", self.name)
+            return UNKNOWN
+        known = {name for catalog in catalogs for name in catalog.classes}
+        if foreign := sorted(set(self.trained_on) - known):
+            log.warning(
+                "%s saw classes that this data lacks (%s), so it is pretrained.", self.name, listing(foreign, 3)
+            )
+            return OUTSIDE
+        return Exposure(frozenset(c.identity(name) for c in catalogs for name in set(self.trained_on) & {*c.classes}))

@@ -42,6 +42,8 @@ class PriorCurve(_Record):
     shots: int
     #: The prior that was best on the validation classes.
     chosen: float
+    #: What the scores were divided by, chosen together with it.
+    temperature: float = 1.0
     priors: list[float]
     novel: list[float]
     base: list[float]

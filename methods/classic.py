@@ -13,15 +13,10 @@ from benchmark.learners.snail import Snail
 TALK = ("talk",)
 EPISODES = Training(batch=4, steps=600, rate=3e-4, validate_every=100, patience=2)
 # A step on pixels costs a hundred times as much as one on features.
+FEW_STEPS = {"batch": 2, "steps": 300, "backbone_rate": 3e-5}
 ON_PIXELS = {
-    "end_to_end": {
-        "batch": 2,
-        "steps": 300,
-        "backbone_rate": 3e-5,
-        "inner_steps": 2,
-        "inner_rate": 0.25,
-        "inner_backbone_rate": 0.003,
-    }
+    "end_to_end": FEW_STEPS
+    | {"adapt_backbone": True, "inner_steps": 2, "inner_rate": 0.25, "inner_backbone_rate": 0.003}
 }
 
 METHODS = [
@@ -29,7 +24,7 @@ METHODS = [
         "finetune",
         GradientDescent(inner_steps=25),
         training=Training(steps=0),
-        presets={"end_to_end": {"inner_steps": 10}},
+        presets={"end_to_end": {"adapt_backbone": True, "inner_steps": 10}},
         description="A new linear head, by gradient descent; end to end, the whole network",
         groups=TALK,
     ),
@@ -59,7 +54,7 @@ METHODS = [
         "snail",
         Snail(),
         training=Training(batch=8, rate=3e-4, validate_every=100),
-        presets=ON_PIXELS,
+        presets={"end_to_end": FEW_STEPS},
         description="Causal convolutions and attention",
         groups=TALK,
     ),

@@ -126,7 +126,9 @@ def golden(request):
         recorded = stored["version"] == stage.version and output.keys() <= stored["output"].keys()
         assert recorded, f"{stage.name} has no stored output at this version: run pytest --record-golden."
         for key, value in output.items():
-            expected = pytest.approx(stored["output"][key], rel=tolerance, abs=tolerance)
+            expected = stored["output"][key]
+            if tolerance is not None:
+                expected = pytest.approx(expected, rel=tolerance, abs=tolerance)
             assert value == expected, f"The output of {stage.name} ({key}) changed: raise its version."
 
     return hold

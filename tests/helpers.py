@@ -100,7 +100,7 @@ def mean_of(result, metric, shots):
 
 
 def run_one(method, dataset, **options):
-    outcome = sweep(method, dataset, **options)
+    outcome = sweep(method=method, dataset=dataset, **options)
     if outcome.errors:
         raise outcome.errors[0]
     (result,) = outcome.results

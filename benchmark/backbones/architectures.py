@@ -41,21 +41,19 @@ def resnet12(channels: int) -> nn.Module:
     return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(_normalised_conv(width, width, 3), nn.ReLU(True), _normalised_conv(width, width, 3))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(x + self.body(x), inplace=True)
-
-
 def compact(channels: int) -> nn.Module:
     """Made for CPUs: no layer works at the image's own resolution, where normalising costs more than convolving."""
-    layers = [nn.Conv2d(channels, 64, 6, 4, padding=1, bias=False), nn.BatchNorm2d(64), nn.ReLU(True), _Residual(64)]
+    from torchvision.models.resnet import BasicBlock  # Slow to import.
+
+    layers = [
+        nn.Conv2d(channels, 64, 6, 4, padding=1, bias=False),
+        nn.BatchNorm2d(64),
+        nn.ReLU(True),
+        BasicBlock(64, 64),
+    ]
     for width in (128, 256):
         layers += [nn.Conv2d(width // 2, width, 3, padding=1, bias=False), nn.MaxPool2d(2, ceil_mode=True)]
-        layers += [nn.BatchNorm2d(width), nn.ReLU(True), _Residual(width)]
+        layers += [nn.BatchNorm2d(width), nn.ReLU(True), BasicBlock(width, width)]
     return nn.Sequential(*layers, _normalised_conv(256, 512, 1), nn.ReLU(True), nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 

@@ -1,13 +1,19 @@
 """A network together with the preparation of its input."""
 
+import copy
+from dataclasses import replace
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.backbones.augment import crop
+from benchmark.backbones.augment import crop, random_view
 from benchmark.core.recipe import Recipe
+from benchmark.core.stage import Stage
 from benchmark.runtime.compute import reduced
 
+EMBEDDING = Stage("embedding", 1)
 # Top and left edges of the extra views, as shares of the spare border.
 _CORNERS = ((0, 0), (1, 1), (0, 1), (1, 0))
 
@@ -24,10 +30,12 @@ class Encoder(nn.Module):
         recipe: Recipe,
         mean: tuple[float, ...] = (0.45,),
         std: tuple[float, ...] = (0.25,),
+        text: nn.Module | None = None,
     ) -> None:
+        """`text`, the text tower, maps a list of sentences to features [sentences, dim]."""
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
-        self.recipe = recipe
+        self.recipe, self.text = recipe, text
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
 
@@ -36,6 +44,16 @@ class Encoder(nn.Module):
         views = 1 if self.training else self.recipe.views
         features = torch.stack([self._encode(self._view(batch, number)) for number in range(views)])
         return features.mean(0).view(*images.shape[:-3], -1)
+
+    def augmented(self, images: Tensor) -> Tensor:
+        """A random view of each image, as in training. It draws from torch's global generator."""
+        return torch.unflatten(random_view(images.flatten(0, -4), self.recipe, None), 0, images.shape[:-3])
+
+    def single_view(self, trainable: bool) -> Self:
+        """For training, which shows it random views instead; each further view would multiply the cost."""
+        other = copy.deepcopy(self).requires_grad_() if trainable else copy.copy(self)
+        other.recipe = replace(self.recipe, views=1)
+        return other
 
     def _encode(self, images: Tensor) -> Tensor:
         with reduced():

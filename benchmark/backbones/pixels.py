@@ -11,9 +11,9 @@ from benchmark.backbones.augment import as_floats
 from benchmark.core.groups import Ints
 from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Images
-from benchmark.data.decode import decode
+from benchmark.data.decode import DECODING, decode
 from benchmark.runtime.compute import on_device
-from benchmark.runtime.digest import digest, source_digest
+from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 from benchmark.storage.rows import RowStore
 
@@ -27,7 +27,7 @@ class Pixels:
         self._images = images
         self._form = (recipe.side, recipe.fit, recipe.grey)
         self._row_bytes = recipe.side**2 * (1 if recipe.grey else 3)
-        self.key = digest(content, self._form, source_digest(decode.__module__, follow_imports=False))
+        self.key = digest(content, self._form, DECODING)
         self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(self._form)})
 
     def ensure(self, rows: Ints) -> None:

@@ -1,9 +1,11 @@
 """Train a backbone as an ordinary classifier of the base classes."""
 
-from collections.abc import Callable
+import time
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,10 +15,17 @@ from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.optimisers import Descent
 from benchmark.backbones.pixels import Pixels
 from benchmark.core.groups import Groups
+from benchmark.core.stage import Stage
+from benchmark.errors import UserError
 from benchmark.runtime.compute import current, generator, on_device, seeded
 from benchmark.runtime.digest import random_stream
-from benchmark.runtime.progress import track
+from benchmark.runtime.progress import bar, log
 from benchmark.storage.weights import Checkpoint, Weights
+
+PRETRAINING = Stage("pretraining", 1)
+_LONG_SECONDS = 3 * 3600
+# The steps that are timed, after those that warm up.
+_TIMED = range(2, 4)
 
 
 class _Objective(nn.Module):
@@ -45,7 +54,7 @@ class _Objective(nn.Module):
         if recipe.sgm or recipe.l2:
             # SGM is the squared gradient of the classifier's weights for one example: |p - y|² |x|².
             misfit = (scores.softmax(1) - functional.one_hot(labels, scores.shape[1])).square().sum(1)
-            loss = loss + ((recipe.sgm * misfit + recipe.l2) * features.square().sum(1)).mean()
+            loss = loss + ((recipe.sgm * misfit + recipe.l2 / 2) * features.square().sum(1)).mean()
         if recipe.rotation:
             turns = torch.cat([labels.new_full([len(part)], turn) for turn, part in enumerate(parts)])
             scale = self.log_scale.exp() if recipe.head == "cosine" else 1.0
@@ -54,42 +63,60 @@ class _Objective(nn.Module):
         return loss
 
 
-def pretrain(
-    encoder: Encoder,
-    dim: int,
-    pixels: Pixels,
-    groups: Groups,
-    checkpoint_path: Path,
-    on_step: Callable[[int], None],
-) -> Weights:
-    """Every draw depends on the seed and the step alone, so a resumed run ends as an unbroken one does.
-
-    `on_step` is told how many steps remain.
-    """
+def pretrain(encoder: Encoder, dim: int, pixels: Pixels, groups: Groups, checkpoint_path: Path) -> Weights:
+    """Every draw depends on the seed and the step alone, so a resumed run ends as an unbroken one does."""
     recipe, device = encoder.recipe, current().device
     with seeded("backbone head", recipe.seed):
         objective = _Objective(encoder, dim, len(groups.sizes)).to(device).train()
     descent = Descent(objective.parameters(), recipe)
     checkpoint = Checkpoint(checkpoint_path, objective, *descent.optimisers)
-    restored = checkpoint.restore()
-    first = restored.notes["step"] if restored else 0
     batch = min(recipe.batch, len(groups.rows))
     per_epoch = len(groups.rows) // batch
     steps = recipe.epochs * per_epoch
-    stages = [replace(recipe, size=size) for size in recipe.train_sizes or [recipe.size]]
+    restored = checkpoint.restore() or Weights({"losses": torch.zeros(recipe.epochs)}, {"step": 0})
+    first, losses = restored.notes["step"], restored.tensors["losses"].to(device, copy=True)
+    sides = np.array(recipe.train_sizes or [recipe.size])
+    sides = sides[np.arange(steps) * len(sides) // max(steps, 1)]
+    # A step's cost goes with its pixels, so the bar counts those, and its estimate holds when sizes grow.
+    costs = (sides**2).tolist()
     if steps:
         pixels.ensure(groups.rows)
-    for step in track(range(first, steps), "backbone"):
-        epoch, place = divmod(step, per_epoch)
-        if place == 0 or step == first:
-            order = random_stream("backbone order", recipe.seed, epoch).permutation(len(groups.rows))
-        chosen = order[place * batch : (place + 1) * batch]
-        encoder.recipe = stage = stages[step * len(stages) // steps]
-        images = random_view(pixels.take(groups.rows[chosen]), stage, generator("view", recipe.seed, step))
-        objective.zero_grad()
-        objective(images, on_device(groups.labels[chosen])).backward()
-        descent.step(step / steps)
-        checkpoint.save_if_due(Weights({}, {"step": step + 1}))
-        on_step(steps - step - 1)
+    with bar("backbone", sum(costs), "", sum(costs[:first])) as progress:
+        for step in range(first, steps):
+            epoch, place = divmod(step, per_epoch)
+            if place == 0 or step == first:
+                order = random_stream("backbone order", recipe.seed, epoch).permutation(len(groups.rows))
+            if step - first == _TIMED.start:
+                started = time.monotonic()
+            elif step - first == _TIMED.stop:
+                _warn_if_long((time.monotonic() - started) / len(_TIMED) * sum(costs[step:]) / costs[step])
+            chosen = order[place * batch : (place + 1) * batch]
+            encoder.recipe = stage = replace(recipe, size=int(sides[step]))
+            images = random_view(pixels.take(groups.rows[chosen]), stage, generator("view", recipe.seed, step))
+            objective.zero_grad()
+            loss = objective(images, on_device(groups.labels[chosen]))
+            loss.backward()
+            descent.step(step / steps)
+            losses[epoch] += loss.detach() / per_epoch
+            if place == per_epoch - 1:
+                progress.set_postfix_str(f"epoch {epoch + 1} of {recipe.epochs}, loss {losses[epoch]:.3f}", False)
+                if not losses[epoch].isfinite():
+                    checkpoint_path.unlink(missing_ok=True)
+                    raise UserError(f"The backbone's loss is not finite in epoch {epoch + 1}. Lower backbone.rate.")
+            checkpoint.save_if_due(Weights({"losses": losses}, {"step": step + 1}))
+            progress.update(costs[step])
     encoder.recipe = recipe
-    return Weights.of(encoder)
+    return Weights.of(encoder, losses=[round(loss, 4) for loss in losses.tolist()])
+
+
+def _warn_if_long(seconds: float) -> None:
+    if seconds > _LONG_SECONDS:
+        log.warning(
+            "Training the backbone will take about %s on %s. Ctrl-C loses nothing: the same command resumes.\n"
+            "Faster routes:\n"
+            "  --features DIR               features that you already have\n"
+            "  --backbone resnet18.a1_in1k  pretrained weights (ranked on the pretrained track)\n"
+            "  --set backbone.epochs=N      fewer epochs; backbone.size=N for smaller images\n"
+            "  --device cuda                a GPU",
+            *(timedelta(minutes=round(seconds / 60)), current().device),
+        )

@@ -5,8 +5,9 @@ import sys
 
 import typer
 
-from benchmark.cli import cache, check, compare, data, figures, leaderboard, listing, predict, rerun, run
+from benchmark.cli import cache, check, compare, data, export, figures, leaderboard, listing, predict, rerun, run
 from benchmark.errors import UserError
+from benchmark.runtime.process import set_up_own_process
 from benchmark.runtime.progress import log
 
 app = typer.Typer(
@@ -16,12 +17,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (run, leaderboard, compare, figures, listing, check, predict, rerun, cache):
+for module in (run, leaderboard, compare, figures, export, listing, check, predict, rerun, cache):
     app.command("list" if module is listing else module.__name__.rpartition(".")[2])(module.command)
 app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    set_up_own_process()
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)

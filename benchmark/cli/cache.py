@@ -1,21 +1,23 @@
 """`cache`: show and free disk use."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from benchmark.cli.run import CacheFolder
+from benchmark.cli.options import with_options
 from benchmark.errors import UserError, unknown_name
+from benchmark.running.options import Execution
 
 _DAY = 24 * 3600
 
 
+@with_options(["cache"])
 def command(
     clear: Annotated[bool, Option("--clear", help="Delete the entries shown. Only time is lost.")] = False,
     kind: Annotated[str | None, Option(help="Only these kinds, with commas: pixels, features, ...")] = None,
     older_than: Annotated[float, Option(metavar="DAYS", min=0, help="Only entries last written before then.")] = 0,
-    cache: CacheFolder = None,
+    **options: Any,
 ) -> None:
     """Show what the cache holds, or free it."""
     from rich.filesize import decimal
@@ -24,7 +26,7 @@ def command(
     from benchmark.storage.cache import Cache
     from benchmark.storage.usage import entries, free
 
-    folder = Cache.at(cache)
+    folder = Cache.at(Execution.of(options).cache)
     found = entries(folder)
     kinds = sorted({entry.kind for entry in found})
     wanted = kinds if kind is None else split_list(kind)

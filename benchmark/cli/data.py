@@ -63,12 +63,12 @@ def _examine(
     from benchmark.data.dataset import Location
     from benchmark.data.health import examine
     from benchmark.plugins.registry import Registry
-    from benchmark.running.job import Job
+    from benchmark.running.options import Data
     from benchmark.storage.cache import Cache
 
     registry = Registry(plugins or [])
     names = registry.dataset_names(split_list(name)) if name else [n for n in registry.datasets if n not in _USERS_OWN]
-    root = Job.checked(method="", dataset="", data_root=root).root
+    root = Data.of({"data_root": root}).root
     location = Location(root, Cache.at(cache), download=fetch)
     return [examine(registry.dataset(each), location, every_image) for each in names]
 

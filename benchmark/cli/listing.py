@@ -2,11 +2,13 @@
 
 import json
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from benchmark.cli.run import Plugins
+from benchmark.cli.imports import uncollected
+from benchmark.cli.options import with_options
+from benchmark.running.options import Changes
 
 
 class Kind(StrEnum):
@@ -14,17 +16,20 @@ class Kind(StrEnum):
     HALLUCINATORS = "hallucinators"
     DATASETS = "datasets"
     BACKBONES = "backbones"
+    PROTOCOLS = "protocols"
 
 
+@with_options(["plugins"])
 def command(
     kind: Annotated[Kind, Argument()] = Kind.METHODS,
     as_json: Annotated[bool, Option("--json", help="A list of objects, with every setting.")] = False,
-    plugins: Plugins = None,
+    **options: Any,
 ) -> None:
-    """List methods, hallucinators, data sets or backbones."""
-    from benchmark.plugins.inventory import inventory
+    """List methods, hallucinators, data sets, backbones or protocols."""
+    with uncollected():
+        from benchmark.plugins.inventory import inventory
 
-    entries = inventory(kind.value, plugins or [])
+        entries = inventory(kind.value, Changes.of(options).plugins)
     if as_json:
         print(json.dumps(entries, indent=1))
         return

@@ -2,35 +2,27 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from benchmark.cli.imports import uncollected
-from benchmark.cli.run import CacheFolder, DataRoot, Device, Plugins, Settings, parse_settings
+from benchmark.cli.options import with_options
 from benchmark.errors import UserError
 from benchmark.running.failures import ending_plainly
 
 
+@with_options(["backbone", "seed", "settings", "plugins", "data_root", "download", "device", "cache"])
 def command(
     new: Annotated[list[Path], Argument(help="Images or folders of them; or one table of features.")],
     method: Annotated[str, Option(help="One of `list methods`, or NAME+HALLUCINATOR.")],
     examples: Annotated[Path, Option(help="A folder of class folders, or a table with labels.")],
-    backbone: Annotated[str | None, Option(help="One of `list backbones`, or any timm model.")] = None,
     train_on: Annotated[str | None, Option(help="Base classes: a data set's name, a folder or a table.")] = None,
     output: Annotated[Path | None, Option(help="A new CSV file. Default: standard output.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the output file if it exists.")] = False,
-    seed: Annotated[int, Option(help="For training and for hallucinations.")] = 0,
-    settings: Settings = None,
-    plugins: Plugins = None,
-    data_root: DataRoot = None,
-    download: Annotated[bool, Option("--download", help="Fetch missing files of --train-on.")] = False,
-    device: Device = "auto",
-    cache: CacheFolder = None,
+    **options: Any,
 ) -> None:
     """Fit a method on your labelled examples, and label new images or rows as CSV."""
-    options = {name: value for name, value in locals().items() if name not in ("new", "output", "force")}
-    options["settings"] = parse_settings(settings)
     if absent := [path for path in new if not path.exists()]:
         raise UserError(f"{absent[0]} does not exist.")
     if output and output.exists():
@@ -44,7 +36,7 @@ def command(
             from benchmark.reporting.records import to_csv
             from benchmark.storage.cache import write_atomically
 
-        frame = fit(**options).predict(new).round(4)
+        frame = fit(method, examples, train_on=train_on, **options).predict(new).round(4)
         text = to_csv([dict(zip(frame.columns, row, strict=True)) for row in frame.to_numpy()], list(frame.columns))
         if output:
             write_atomically(output.resolve(), text.encode())

@@ -2,30 +2,23 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from benchmark.cli.imports import uncollected
-from benchmark.cli.run import CacheFolder, DataRoot, Device, Plugins
+from benchmark.cli.options import with_options
 from benchmark.running.failures import ending_plainly
+from benchmark.running.options import WHEREABOUTS
 
 
-def command(
-    result: Annotated[Path, Argument(metavar="RESULT.json")],
-    plugins: Plugins = None,
-    data_root: DataRoot = None,
-    features: Annotated[Path | None, Option(help="Where the features are now.")] = None,
-    download: Annotated[bool, Option("--download", help="Fetch missing files that may be fetched.")] = False,
-    device: Device = "auto",
-    cache: CacheFolder = None,
-) -> None:
+@with_options(WHEREABOUTS)
+def command(result: Annotated[Path, Argument(metavar="RESULT.json")], **options: Any) -> None:
     """Run a result's job again and compare. The exit status is 1 if the scores differ.
 
-    Cached weights are reused; give an empty --cache to train again too.
+    Trained backbones and cached weights are reused; give an empty --cache to meta-train again.
     """
-    options = {name: value for name, value in locals().items() if name != "result"}
     with ending_plainly():
         with uncollected():
             from benchmark.reporting.table import printable

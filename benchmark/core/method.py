@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from benchmark.core.identity import differences
 from benchmark.core.parts import Hallucinator, Learner
 
 
@@ -23,7 +24,7 @@ class Training:
     backbone_rate: NonNegativeFloat = 1e-4
     weight_decay: NonNegativeFloat = 0.0
     #: Episodes in a step.
-    batch: PositiveInt = 1
+    batch: Annotated[int, Field(ge=1, le=4096)] = 1
     ways: Annotated[int, Field(ge=2)] | None = None
     #: Each few-shot class draws its number of examples from these.
     shots: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] | None = None
@@ -48,7 +49,7 @@ class Method:
     retrain: bool = True
     #: Settings of the hallucinator that change after training.
     at_test: Mapping[str, Any] = field(default_factory=dict)
-    #: Settings, written as for `--set`, under `"episodes"` (any protocol but lowshot) and `"end_to_end"`.
+    #: Settings, written as for `--set`, under a protocol's name, `"episodes"` (any but lowshot) or `"end_to_end"`.
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     #: Sets of settings, of which the best on validation classes is used. `--set` overrides a key in all of them.
     candidates: tuple[Mapping[str, Any], ...] = ()
@@ -57,6 +58,19 @@ class Method:
     groups: tuple[str, ...] = ()
     #: Why it cannot run here, such as a package to install. Empty if it can.
     unavailable: str = ""
+    #: Its name in a paper's table, and the paper that it comes from.
+    title: str = ""
+    citation: str = ""
+    #: For a learner that uses names: sentences with `{}` for the name, parted by `|`. None takes the data set's.
+    prompt: str | None = None
+    #: How many views of each support image become rows of the support set.
+    support_views: Annotated[int, Field(ge=1, le=64)] = 1
+
+    def identity(self) -> object:
+        """Everything that decides its scores, and nothing that only describes it."""
+        parts = [part and part.identity() for part in (self.learner, self.hallucinator)]
+        own = {name: getattr(self, name) for name in ("retrain", "at_test", "candidates", "prompt", "support_views")}
+        return parts, differences(self.training), differences(self, own)
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -64,6 +78,8 @@ class Method:
             "hallucinator": None if self.hallucinator is None else self.hallucinator.settings(),
             "training": asdict(self.training),
             "retrain": self.retrain,
+            "prompt": self.prompt,
+            "support_views": self.support_views,
             "at_test": dict(self.at_test),
             "candidates": [dict(candidate) for candidate in self.candidates],
         }

@@ -1,12 +1,14 @@
 """A method's parts, built and joined."""
 
+import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from benchmark.core.parts import AdaptingLearner, Hallucinator, Learner
+from benchmark.core.parts import Hallucinator, Learner
 from benchmark.core.support import Classifier, Support
 
 
@@ -22,22 +24,49 @@ def augment(support: Support, hallucinator: Hallucinator, rng: torch.Generator) 
 
 
 class Model(nn.Module):
-    """The encoder is present only end to end."""
+    """The encoder is present only where it is trained end to end, or adapted to each task."""
 
     def __init__(
         self, learner: Learner, hallucinator: Hallucinator | None = None, encoder: nn.Module | None = None
     ) -> None:
         super().__init__()
         self.learner, self.hallucinator, self.encoder = learner, hallucinator, encoder
+        #: Whether the encoder starts untrained, with no batch statistics to keep.
+        self.learns_statistics = False
+
+    def train(self, mode: bool = True) -> Self:
+        """A trained backbone keeps its batch statistics: an episode's are noisy, and let queries inform one another."""
+        super().train(mode)
+        if self.encoder is not None:
+            self.encoder.train(mode and self.learns_statistics)
+        return self
 
     def fit(self, support: Support, rng: torch.Generator) -> Classifier:
-        """`support.x` holds features, or images if there is an encoder; queries must be of the same kind."""
-        encoder = self.encoder
-        if encoder is not None and support.x.dim() > 3:
-            if isinstance(self.learner, AdaptingLearner):
-                return self.learner.fit_images(encoder, support)
-            classify = self.fit(support.with_x(encoder(support.x)), rng)
-            return lambda images: classify(encoder(images))
+        """On features."""
         if self.hallucinator is not None:
             support = augment(support, self.hallucinator, rng)
         return self.learner.fit(support)
+
+    def fit_images(self, support: Support, rng: torch.Generator) -> Classifier:
+        encoder = self.encoder
+        assert encoder is not None
+        if "images" not in self.learner.needs:
+            classify = self.fit(support.with_x(encoder(support.x)), rng)
+            return lambda images: classify(encoder(images))
+        if encoder.training:
+            # Steps on a task must change no state, so the statistics are brought up to date before them.
+            with torch.no_grad():
+                encoder(support.x)
+            encoder.eval()
+        # End to end, gradients must reach the backbone itself. Otherwise each task gets a copy to keep.
+        is_trained = self.training and any(parameter.requires_grad for parameter in encoder.parameters())
+        with torch.enable_grad():
+            classifiers = [
+                self.learner.fit_images(encoder if is_trained else copy.deepcopy(encoder).requires_grad_(), episode)
+                for episode in map(support.episode, range(len(support.x)))
+            ]
+
+        def classify_each(queries: Tensor) -> Tensor:
+            return torch.cat([classify(each) for classify, each in zip(classifiers, queries.split(1), strict=True)])
+
+        return classify_each

@@ -1,16 +1,19 @@
 """The two kinds of part that a method is made of."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, Self, dataclass_transform
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
 from benchmark.core.groups import Ints
+from benchmark.core.identity import code_identity, differences
 from benchmark.core.support import Classifier, Support
+
+Need = Literal["names", "images"]
+ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)
@@ -43,6 +46,11 @@ class Part(Configured):
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {"class": type(self).__name__, **values}
 
+    def identity(self) -> object:
+        """Built-in classes count by their `stage`, and others by their code."""
+        settings = {name: value for name, value in self.settings().items() if name != "class"}
+        return code_identity(type(self), Part), differences(self, settings)
+
 
 class Learner(Part):
     """Turns a support set into a classifier. Its parameters, if it has any, are meta-trained."""
@@ -53,25 +61,33 @@ class Learner(Part):
     fixed_ways: ClassVar[bool] = False
     #: Whether gradients reach the support set, as training a hallucinator or a backbone needs.
     differentiable: ClassVar[bool] = True
+    #: As `needs`, for what it uses where that can be had, and otherwise does without. Only `names` can be wanted.
+    wants: ClassVar[tuple[Need, ...]] = ()
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        """What it must be given: `names` puts `text` on the support set, and `images` calls `fit_images`.
+
+        With neither, it gets feature vectors alone. A subclass may simply assign a tuple.
+        """
+        return ()
 
     def fit(self, support: Support) -> Classifier:
         """Keep nothing on `self`: whatever depends on the task belongs to the returned function."""
         raise NotImplementedError(f"{type(self).__name__} must define fit(support)")
 
-
-class AdaptingLearner(Learner):
-    """A learner that, end to end, also changes the backbone for each task."""
-
-    def fit_images(self, encoder: nn.Module, support: Support) -> Callable[[Tensor], Tensor]:
-        """As `fit`, with images in place of features."""
-        raise NotImplementedError
+    def fit_images(self, backbone: nn.Module, support: Support) -> Classifier:
+        """As `fit`, for one episode of images. `backbone` maps them to features, and is this task's own to change."""
+        raise NotImplementedError(
+            f"{type(self).__name__} needs images, so it must define fit_images(backbone, support)"
+        )
 
 
 class Hallucinator(Part):
     """Makes up examples for classes that have few."""
 
     #: Classes are topped up to this many examples.
-    n_aug: PositiveInt = 10
+    n_aug: ExampleCount = 10
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
         """[episodes, sum(counts), dim]: `counts[k]` new examples of each class k, in class order."""

@@ -1,9 +1,11 @@
 """How a data set's pixels are prepared and its backbone is trained."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from benchmark.core.identity import differences
 
 ARCHITECTURES = {
     "conv4": "Four blocks of 64 filters, flattened",
@@ -31,7 +33,7 @@ class Recipe:
     #: Photos are mirrored and recoloured; drawings are turned and sheared.
     augment: Literal["photo", "drawing", "none"] = "photo"
     epochs: NonNegativeInt = 30
-    batch: Annotated[int, Field(ge=2)] = 128
+    batch: Annotated[int, Field(ge=2, le=65_536)] = 128
     rate: PositiveFloat = 0.1
     weight_decay: NonNegativeFloat = 5e-4
     #: `steps` divides the rate by 10 after each third of training.
@@ -49,7 +51,7 @@ class Recipe:
     optimiser: Literal["sgd", "muon"] = "sgd"
     #: Input sides for equal parts of training, in place of `size`. Small early ones save time.
     train_sizes: tuple[Size, ...] | None = None
-    #: Training crops of photos go down to this share of the side, and vary in contrast too.
+    #: Training crops of photos go down to this share of the side. None means 0.8, or 0.5 past 128 pixels.
     least_crop: Annotated[float, Field(ge=0.1, le=1)] | None = None
     #: What the rotation loss turns: extra copies, or half of the batch itself, which costs no time.
     turn: Literal["copies", "batch"] = "copies"
@@ -59,13 +61,10 @@ class Recipe:
         """Side of the decoded square."""
         return round(self.size / self.centre)
 
-    def identity(self) -> dict[str, Any]:
-        """What goes into a backbone's fingerprint, and so decides its board, beside the weights.
-
-        The fields left out show in the weights already. Adding them would part new results from stored ones.
-        """
-        left_out = ("optimiser", "train_sizes", "least_crop", "turn")
-        return {name: value for name, value in asdict(self).items() if name not in left_out}
+    def application(self) -> dict[str, Any]:
+        """How a trained network is applied to an image. Beside the weights, this decides the board."""
+        applied = ("size", "fit", "centre", "grey", "views", *(("augment",) if self.views > 1 else ()))
+        return differences(self, {name: getattr(self, name) for name in applied})
 
     def suited_to(self, backbone: str) -> "Recipe":
         """A data set's recipe with what an architecture needs changed. The user's settings come after."""

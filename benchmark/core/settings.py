@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _METHOD_PARTS = ("learner", "hallucinator", "training")
+_OWN_KEYS = ("retrain", "prompt", "support_views")
 
 
 def split_list(value: Any) -> Any:
@@ -25,8 +26,10 @@ def split_list(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """A value as `--set` takes it."""
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    """A value as `--set` takes it. Prompts may hold commas, so bars part them."""
+    if not isinstance(value, list | tuple):
+        return str(value)
+    return ("|" if any("{}" in str(item) for item in value) else ",").join(map(str, value))
 
 
 def flat_texts(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -54,34 +57,45 @@ def changed(value: T, changes: Mapping[str, Any]) -> T:
     """A copy of a dataclass. Text is converted to each field's type."""
     if not changes:
         return value
-    hints = typing.get_type_hints(type(value), include_extras=True)
-    checked = {name: _convert(name, hints[name], given) for name, given in changes.items()}
-    return dataclasses.replace(value, **checked)  # type: ignore[type-var]
+    return dataclasses.replace(value, **converted(type(value), changes))  # type: ignore[type-var]
+
+
+def converted(kind: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values or texts, as the fields of a dataclass take them."""
+    hints = typing.get_type_hints(kind, include_extras=True) if values else {}
+    return {name: _convert(name, hints[name], given) for name, given in values.items()}
 
 
 def _convert(name: str, hint: Any, given: Any) -> Any:
     adapter = TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False))
     readings = [given]
     if isinstance(given, str):
-        readings.append(None if given.lower() == "none" else given.split(","))
+        readings = [None, given] if given.lower() == "none" else [given, given.split(",")]
     reasons = []
     for reading in readings:
         try:
             return adapter.validate_python(reading)
         except ValidationError as error:
             reasons.append(error.errors()[0]["msg"])
-    raise UserError(f"{name}={given} is not valid. {reasons[-1] if 'tuple' in reasons[0] else reasons[0]}.")
+    raise UserError(
+        f"{name}={given} is not valid. {reasons[-1] if 'tuple' in reasons[0] or readings[0] is None else reasons[0]}."
+    )
 
 
 def method_keys(method: "Method") -> list[str]:
-    return ["retrain", *(f"{part}.{name}" for part in _METHOD_PARTS for name in field_names(getattr(method, part)))]
+    return [*_OWN_KEYS, *(f"{part}.{name}" for part in _METHOD_PARTS for name in field_names(getattr(method, part)))]
 
 
 def resolve_keys(method: "Method", settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that concern this method, under full keys. A bare name means the first part that has it."""
-    keys = method_keys(method)
-    found = ((next((k for k in keys if key in (k, k.partition(".")[2])), None), v) for key, v in settings.items())
-    return {key: value for key, value in found if key is not None}
+    # A part's own setting wins over one of the method's with the same name.
+    keys, resolved = sorted(method_keys(method), key=lambda key: "." not in key), dict[str, Any]()
+    for key, value in settings.items():
+        if full := next((each for each in keys if key and key in (each, each.partition(".")[2])), None):
+            if full in resolved:
+                raise UserError(f"{full} is set twice.")
+            resolved[full] = value
+    return resolved
 
 
 def configured(method: "Method", settings: Mapping[str, Any]) -> "Method":

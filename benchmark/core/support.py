@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -28,6 +29,14 @@ class Support:
     counts: Ints
     #: In meta-training only, [episodes, ways]: which base class each label is.
     base_classes: Ints | None = None
+    #: For a learner that uses names, [episodes, ways, dim]: each class's text feature, of unit length.
+    text: Tensor | None = None
+    #: What those were made from, [episodes, ways, prompts]; None if they came ready made.
+    sentences: NDArray[np.str_] | None = None
+    #: Further labelled examples to choose settings on, where the protocol gives any.
+    validation: "Support | None" = None
+    #: Each example is this many consecutive rows: its plain view, then random ones.
+    views: int = 1
 
     @property
     def ways(self) -> int:
@@ -57,6 +66,13 @@ class Support:
 
     def with_x(self, x: Tensor) -> "Support":
         return replace(self, x=x)
+
+    def episode(self, number: int) -> "Support":
+        """A batch of one."""
+        fields = {name: getattr(self, name) for name in ("x", "base_classes", "text", "sentences")}
+        return replace(
+            self, **{name: value[number : number + 1] for name, value in fields.items() if value is not None}
+        )
 
     def class_means(self, values: Tensor | None = None) -> Tensor:
         """[episodes, ways, k]: the mean over each class of `values` [episodes, rows, k], by default `x`."""

@@ -42,6 +42,10 @@ class Embeddings(ABC):
             raise UserError(f"data.trained_on={trained_on} is not valid. Choose from: {listing(meanings)}.")
         self.trained_on = meanings[trained_on]
 
+    def name(self, row: int) -> str:
+        """A stable id."""
+        return str(row)
+
     @abstractmethod
     def read(self, rows: Ints) -> NDArray[np.floating]:
         """[len(rows), dim], finite. `rows` ascend."""

@@ -50,14 +50,12 @@ class Dataset:
     name: str
     description: str
     load: Callable[[Location], Catalog]
-    #: The first is the default.
+    #: Those that suit it. The first is the default, and any other may be asked for.
     protocols: tuple[str, ...] = ("lowshot", "episodic", "variable")
     backbone: str = "conv4"
     recipe: Recipe = field(default_factory=Recipe)
     #: Names and defaults of what `--set data.KEY=VALUE` may change.
     options: Mapping[str, str] = field(default_factory=dict)
-    #: Settings, written as for `--set`, that every method gets on this data set.
-    settings: Mapping[str, str] = field(default_factory=dict)
     #: Names such as `meta_dataset` under which `--dataset` finds it.
     groups: tuple[str, ...] = ()
     licence: str = ""

@@ -11,6 +11,7 @@ from torch.nn import functional
 from benchmark.core.base import Base
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
+from benchmark.core.stage import Stage
 from benchmark.core.support import Support
 from benchmark.errors import Unsupported
 from benchmark.hallucinators.mining import best_analogies, k_means
@@ -23,6 +24,7 @@ _MOST_CLUSTERED, _CLASSES_AT_ONCE = 1300, 16
 
 
 class Analogies(Hallucinator):
+    stage = Stage("analogies", 1)
     n_aug: PositiveInt = 20
     #: For each base class, or as many as its smallest has examples.
     centroids: Annotated[int, Field(ge=2)] = 100

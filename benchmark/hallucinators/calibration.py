@@ -10,6 +10,7 @@ from torch.nn import functional
 from benchmark.core.base import Base
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
+from benchmark.core.stage import Stage
 from benchmark.core.support import Support
 from benchmark.learners.layers import nearness
 
@@ -22,6 +23,8 @@ class Calibration(Hallucinator):
     A normal mix of a class's centred examples has that class's covariance. So no matrix is formed or factorised,
     and no feature, signed or constant, can give a NaN.
     """
+
+    stage = Stage("calibration", 1)
 
     n_aug: PositiveInt = 20
     neighbours: PositiveInt = 2

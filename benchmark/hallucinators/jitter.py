@@ -9,11 +9,14 @@ from torch import Tensor, nn
 from benchmark.core.base import Base
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
+from benchmark.core.stage import Stage
 from benchmark.core.support import Support
 
 
 class Gaussian(Hallucinator):
     """A real example plus noise with the base classes' diagonal within-class covariance."""
+
+    stage = Stage("gaussian", 1)
 
     #: A factor on the standard deviation.
     spread: NonNegativeFloat = 1.0
@@ -40,6 +43,8 @@ class Gaussian(Hallucinator):
 class Dropout(Hallucinator):
     """A real example with some features zeroed and the rest scaled up to keep the mean."""
 
+    stage = Stage("dropout", 1)
+
     drop: Annotated[float, Field(ge=0, lt=1)] = 0.1
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
@@ -50,6 +55,8 @@ class Dropout(Hallucinator):
 
 class Weighted(Hallucinator):
     """A convex mix of the class's real examples, uniform over all such mixes."""
+
+    stage = Stage("weighted", 1)
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
         starts, sizes = (support.on_device(each.repeat(counts)) for each in (support.starts, support.counts))

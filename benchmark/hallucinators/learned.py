@@ -7,12 +7,15 @@ from torch import Tensor, nn
 from benchmark.core.base import Base
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
+from benchmark.core.stage import Stage
 from benchmark.core.support import Support
 from benchmark.learners.layers import CopyingMlp
 
 
 class LearnedHallucinator(Hallucinator):
     """Three layers on [seed example; noise] that start by copying the seed."""
+
+    stage = Stage("learned hallucinator", 1)
 
     #: The noise's standard deviation, against a typical feature. It has as many values as the features.
     noise: NonNegativeFloat = 1.0

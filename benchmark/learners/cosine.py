@@ -7,12 +7,15 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import Scale
 
 
 class Imprinting(Learner):
     """A class's weights are the mean of its unit-length examples (Qi, Brown and Lowe 2018)."""
+
+    stage = Stage("imprinting", 1)
 
     #: A factor on the cosines.
     sharpness: PositiveFloat = 10.0
@@ -27,6 +30,8 @@ class Imprinting(Learner):
 
 class WeightGenerator(Imprinting):
     """Adds the weights of similar base classes, found by attention (Gidaris and Komodakis 2018)."""
+
+    stage = Stage("weight generator", 1)
 
     def build(self, base: Base) -> None:
         means = functional.normalize(base.sample.class_means(functional.normalize(base.sample.x, dim=-1))[0], dim=-1)

@@ -1,7 +1,7 @@
 """Learners that take gradient steps on each task: MAML (Finn et al. 2017) and its relatives.
 
-On frozen features the steps change a linear head, for all episodes of a batch at once. End to end they
-change the backbone too.
+On frozen features the steps change a linear head, for all episodes of a batch at once. With `adapt_backbone`
+they change the backbone too.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, grad
 
 from benchmark.core.base import Base
-from benchmark.core.parts import AdaptingLearner
+from benchmark.core.parts import Learner, Need
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import CopyingMlp
 
@@ -22,12 +23,15 @@ Fast = dict[str, Tensor]
 HEAD = WEIGHT, BIAS = "head weight", "head bias"
 
 
-class GradientDescent(AdaptingLearner):
+class GradientDescent(Learner):
     """A new head, from zero, for each task. With no meta-training this is the fine-tuning baseline."""
+
+    stage = Stage("gradient descent", 1)
 
     inner_steps: NonNegativeInt = 5
     inner_rate: NonNegativeFloat = 0.1
-    #: End to end, for the backbone's weights.
+    #: Whether the steps change the backbone too, and at what rate.
+    adapt_backbone: bool = False
     inner_backbone_rate: NonNegativeFloat = 0.01
     #: Treat the steps' gradients as constants during meta-training.
     first_order: bool = False
@@ -35,6 +39,10 @@ class GradientDescent(AdaptingLearner):
     layers: NonNegativeInt = 0
     #: The typical length of the head's input, whatever the backbone, so that one rate suits all.
     length: PositiveFloat = 10.0
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return ("images",) if self.adapt_backbone else ()
 
     def build(self, base: Base) -> None:
         self.gain = nn.Buffer(torch.tensor(self.length / (base.rms * base.dim**0.5)))
@@ -76,28 +84,22 @@ class GradientDescent(AdaptingLearner):
         heads = self._descend(self.start(lambda: x, support), slope)
         return lambda queries: _scores(self.embed(queries), heads)
 
-    def fit_images(self, encoder: nn.Module, support: Support) -> Classifier:
-        """One episode after another: a batch of different convolutions is slower than a loop."""
-        backbone, targets = {name: value[None] for name, value in encoder.named_parameters()}, support.targets
+    def fit_images(self, backbone: nn.Module, support: Support) -> Classifier:
+        start = {name: value[None] for name, value in backbone.named_parameters() if not name.startswith("text.")}
+        targets = support.targets
 
         def features(weights: Fast, images: Tensor) -> Tensor:
-            return self.embed(functional_call(encoder, {name: weights[name][0] for name in backbone}, (images,)))
+            return self.embed(functional_call(backbone, {name: weights[name][0] for name in start}, (images,)))
 
-        def adapt(images: Tensor) -> Fast:
-            def loss_of(weights: Fast) -> tuple[Tensor, Tensor]:
-                losses = _losses(_scores(features(weights, images), weights), targets)
-                return losses[0], losses
+        def loss_of(weights: Fast) -> tuple[Tensor, Tensor]:
+            losses = _losses(_scores(features(weights, support.x), weights), targets)
+            return losses[0], losses
 
-            head = self.start(lambda: features(backbone, images), support.with_x(images))
-            return self._descend(backbone | head, grad(loss_of, has_aux=True))
-
-        adapted = [adapt(images) for images in support.x.split(1)]
-
-        def classify(queries: Tensor) -> Tensor:
-            pairs = zip(adapted, queries.split(1), strict=True)
-            return torch.cat([_scores(features(weights, images), weights) for weights, images in pairs])
-
-        return classify
+        # `grad` needs no record of the steps; only meta-training does.
+        with torch.set_grad_enabled(self.training):
+            head = self.start(lambda: features(start, support.x), support)
+            adapted = self._descend(start | head, grad(loss_of, has_aux=True))
+        return lambda queries: _scores(features(adapted, queries), adapted)
 
 
 def _scores(features: Tensor, weights: Fast) -> Tensor:
@@ -110,6 +112,8 @@ def _losses(scores: Tensor, targets: Tensor) -> Tensor:
 
 class Maml(GradientDescent):
     """The head's starting point is meta-trained, and end to end the backbone's too."""
+
+    stage = Stage("maml", 1)
 
     fixed_ways: ClassVar[bool] = True
 
@@ -126,6 +130,8 @@ class Maml(GradientDescent):
 
 class ProtoMaml(GradientDescent):
     """The head starts as the prototypical network's (Triantafillou et al. 2020), so any ways will do."""
+
+    stage = Stage("proto maml", 1)
 
     #: A factor on the prototypical network's scores.
     sharpness: PositiveFloat = 0.1

@@ -9,11 +9,13 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import Scale, nearness
 
 
 class Feat(Learner):
+    stage = Stage("feat", 1)
     #: Where the learned scale starts, as in `ProtoNet`.
     sharpness: PositiveFloat = 3.0
 

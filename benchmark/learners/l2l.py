@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 
 # Its own metadata cannot be installed on current Python and NumPy, so it cannot be an extra of ours.
@@ -24,6 +25,7 @@ def why_unavailable() -> str:
 
 
 class Learn2Learn(Learner):
+    stage = Stage("learn2learn", 1)
     fixed_ways: ClassVar[bool] = True
 
     #: A class of `learn2learn.algorithms`.

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.lbfgs import minimise
 from benchmark.runtime.compute import current
@@ -23,6 +24,7 @@ _MANY_ROWS = 2000
 
 
 class LogisticRegression(Learner):
+    stage = Stage("logistic regression", 1)
     differentiable: ClassVar[bool] = False
 
     #: On weights and biases, against the mean loss.

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.context import QueryContext, SupportContext
 from benchmark.learners.layers import Scale
@@ -14,6 +15,8 @@ from benchmark.learners.layers import Scale
 
 class MatchingNet(Learner):
     """Equations 6 to 8. Classes count equally, as if each one's examples were repeated to the same number."""
+
+    stage = Stage("matching net", 1)
 
     #: False drops both LSTMs ("full context embeddings").
     context: bool = True
@@ -56,6 +59,8 @@ class MatchingNet(Learner):
 
 class PrototypeMatchingNet(MatchingNet):
     """Equations 10 to 13: each class is collapsed to its mean before queries attend to it."""
+
+    stage = Stage("prototype matching net", 1)
 
     def memory(self, embedded: Support) -> Support:
         return Support(embedded.class_means(), embedded.counts.clip(max=1))

@@ -8,6 +8,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.stage import Stage
 from benchmark.learners.descent import HEAD, Fast, Maml
 from benchmark.learners.layers import lstm_step
 
@@ -22,6 +23,8 @@ def _readable(values: Tensor) -> Tensor:
 
 class MetaLstm(Maml):
     """Each weight becomes forget × weight − input × gradient. All weights share the network that sets the gates."""
+
+    stage = Stage("meta lstm", 1)
 
     #: Where the input gate starts. The forget gate starts near one, so training begins from plain descent.
     inner_rate: PositiveFloat = 0.1

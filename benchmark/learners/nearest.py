@@ -6,12 +6,15 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import nearness
 
 
 class NearestMean(Learner):
     """The class whose mean is nearest, by Euclidean distance."""
+
+    stage = Stage("nearest mean", 1)
 
     def fit(self, support: Support) -> Classifier:
         means = support.class_means()
@@ -20,6 +23,8 @@ class NearestMean(Learner):
 
 class SimpleShot(Learner):
     """The nearest mean after centring on the base classes and scaling to unit length (Wang et al. 2019)."""
+
+    stage = Stage("simple shot", 1)
 
     #: A factor on the scores. It changes no ranking, but the prior needs a softmax that is not flat.
     sharpness: PositiveFloat = 2.0
@@ -37,6 +42,8 @@ class SimpleShot(Learner):
 
 class NearestNeighbor(Learner):
     """The class of the nearest support example, by Euclidean distance."""
+
+    stage = Stage("nearest neighbor", 1)
 
     def fit(self, support: Support) -> Classifier:
         def classify(queries: Tensor) -> Tensor:

@@ -5,11 +5,13 @@ from torch import Tensor, nn
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import CopyingMlp, Scale, nearness
 
 
 class ProtoNet(Learner):
+    stage = Stage("proto net", 1)
     #: Depth of the embedding on top of the features.
     layers: NonNegativeInt = 2
     #: Where the learned scale starts: the score gap for the squared distance typical within a base class.

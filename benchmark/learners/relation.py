@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import principal_axes
 
@@ -16,6 +17,7 @@ _CHUNK_VALUES = 1 << 22
 
 
 class RelationNet(Learner):
+    stage = Stage("relation net", 1)
     hidden: PositiveInt = 256
 
     def build(self, base: Base) -> None:

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import CopyingMlp, Scale, covariances, shrunk
 
@@ -24,6 +25,8 @@ def ridge_solve(rows: Tensor, penalty: Tensor, right: Tensor) -> Tensor:
 
 class Ridge(Learner):
     """R2-D2 (Bertinetto et al. 2019): ridge regression to one-hot labels, with classes weighted equally."""
+
+    stage = Stage("ridge", 1)
 
     layers: NonNegativeInt = 0
     #: Where the learned penalty starts, for centred features of about unit length.
@@ -51,6 +54,8 @@ class Mahalanobis(Learner):
 
     Features are centred and scaled to unit length first, as in SimpleShot.
     """
+
+    stage = Stage("mahalanobis", 1)
 
     #: How much of the base classes' within-class covariance the prior keeps; the rest is a sphere.
     whiten: Annotated[float, Field(ge=0, lt=1)] = 0.05

@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.core.base import Base
+from benchmark.core.code import code_of
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.errors import UserError
-from benchmark.plugins.loading import code_of
 
 _SMALLEST_CHANCE = 1e-30
 
 
 class Scikit(Learner):
     """Fits a fresh copy of the estimator to each episode, on the CPU."""
+
+    stage = Stage("scikit", 1)
 
     differentiable: ClassVar[bool] = False
 

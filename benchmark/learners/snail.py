@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import principal_axes
 from benchmark.runtime.compute import reduced
@@ -65,6 +66,7 @@ class AttentionBlock(nn.Module):
 
 
 class Snail(Learner):
+    stage = Stage("snail", 1)
     fixed_ways: ClassVar[bool] = True
 
     #: Width of the linear embedding, which starts as the base classes' leading principal axes.

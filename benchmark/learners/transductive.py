@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import nearness, signed_power
 
@@ -43,6 +44,8 @@ class _Transductive(Learner):
 class Tim(_Transductive):
     """TIM (Boudiaf et al. 2020): tune a cosine classifier to be sure of each query and even over them all."""
 
+    stage = Stage("tim", 1)
+
     inner_steps: NonNegativeInt = 50
     inner_rate: PositiveFloat = 1e-3
     #: Weights of the support set's cross-entropy and of each query's entropy, against the marginal entropy.
@@ -73,6 +76,8 @@ class Tim(_Transductive):
 
 class PtMap(_Transductive):
     """PT-MAP (Hu, Gripon and Pateux 2021): share the queries evenly by optimal transport, and move the means."""
+
+    stage = Stage("pt map", 1)
 
     power: PositiveFloat = 0.5
     inner_steps: NonNegativeInt = 10

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from benchmark.core.base import Base
 from benchmark.core.parts import Learner
+from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
 from benchmark.learners.layers import covariances, shrunk, signed_power
 
@@ -24,6 +25,7 @@ _HUB_SHARPNESS = 10.0
 
 
 class TwoCovariance(Learner):
+    stage = Stage("two covariance", 1)
     #: Features are raised to this power first, which makes them less skewed.
     power: PositiveFloat = 0.8
     #: How far the within-class covariance is whitened, and how far the between-class one is believed.

@@ -30,6 +30,7 @@ def findings(methods: Sequence[str | Method], paths: Sequence[Path]) -> Iterator
             ("HALLUCINATORS", registry.hallucinators),
             ("BACKBONES", registry.backbones),
             ("DATASETS", registry.datasets),
+            ("PROTOCOLS", registry.protocols),
         )
     }
     for broken in registry.broken:
@@ -42,13 +43,15 @@ def findings(methods: Sequence[str | Method], paths: Sequence[Path]) -> Iterator
         yield name, [_check_network(registry.backbones[name])]
     for name in own["DATASETS"]:
         yield name, [Finding("data", "skipped", f"it loads; `data check {name}` reads its files")]
+    for name in own["PROTOCOLS"]:
+        yield name, [Finding("protocol", "skipped", f"it loads; `export episodes --protocol {name}` shows its tasks")]
 
 
 def _check_network(network: Network) -> Finding:
     check = "finite features that do not depend on the batch"
     images = torch.rand(3, 3, network.size, network.size, generator=torch.Generator().manual_seed(0))
     try:
-        encoder = network.encoder(Recipe())
+        encoder = network.encoder(Recipe(), {})
         with torch.no_grad():
             together, apart = encoder(images), encoder(images[:2])
     except Exception as error:

@@ -1,24 +1,28 @@
 """The contract that every method must keep, tried on small made-up tasks."""
 
 import copy
+import re
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark.core.code import is_library
 from benchmark.core.method import Method
-from benchmark.core.support import Support
+from benchmark.core.solver import checked_scores
 from benchmark.errors import Unsupported, UserError
 from benchmark.plugins.trial_model import WAYS, Rehearsal
-from benchmark.protocols.protocol import checked_scores
 from benchmark.runtime.compute import seeded
 
 # Differences in scores, as shares of their spread. Sums in another order move them a little, and an iterative
 # solver amplifies that.
 _ROUNDING, _SOLVER = 2e-3, 0.02
+_PLACE = re.compile(r"\(at .*, line \d+: .*\)$")
 _CHANCE_EPISODES, _CHANCE_MARGIN = 40, 0.13
 
 
@@ -40,7 +44,16 @@ def check_method(method: Method) -> list[Finding]:
             stage = Rehearsal(method)
         except Exception as error:
             return [_finding("builds", error)]
-        return [_try(name, check, stage) for name, check in _CHECKS.items()]
+        found = [_try(name, check, stage) for name, check in _CHECKS.items()]
+    # One mistake in the code raises in every check.
+    places = [_PLACE.search(each.detail) if each.status == "failed" else None for each in found]
+    causes = [place[0] if place else each.detail.partition("[")[0] for each, place in zip(found, places, strict=True)]
+    return [
+        Finding(each.check, "skipped", "the same error")
+        if each.status == "failed" and cause in causes[:number]
+        else each
+        for number, (each, cause) in enumerate(zip(found, causes, strict=True))
+    ]
 
 
 def _try(name: str, check: Callable[[Rehearsal], str | None], stage: Rehearsal) -> Finding:
@@ -55,7 +68,16 @@ def _finding(name: str, error: Exception) -> Finding:
     if isinstance(error, Unsupported):
         return Finding(name, "skipped", str(error))
     plain = isinstance(error, _Broken | UserError)
-    return Finding(name, "failed", str(error) if plain else f"{type(error).__name__}: {error}")
+    return Finding(name, "failed", str(error) if plain else f"{type(error).__name__}: {error}{_place(error)}")
+
+
+def _place(error: Exception) -> str:
+    """The last line of the traceback that is neither a library's nor ours, if there is one."""
+    ours = Path(__file__).resolve().parents[1]
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [each for each in frames if not (is_library(each.filename) or Path(each.filename).is_relative_to(ours))]
+    last = (theirs or frames)[-1]
+    return f" (at {last.filename}, line {last.lineno}: {last.line})"
 
 
 def _require_close(first: Tensor, second: Tensor, fault: str, tolerance: float = _ROUNDING) -> None:
@@ -100,9 +122,11 @@ def _between_tasks(stage: Rehearsal) -> None:
 
 def _inputs(stage: Rehearsal) -> None:
     support, queries, _ = stage.task()
-    given = Support(support.x.clone(), support.counts.copy()), queries.clone()
-    stage.model.fit(given[0], torch.Generator().manual_seed(0))(given[1])
-    if not (given[0].x.equal(support.x) and given[1].equal(queries) and (given[0].counts == support.counts).all()):
+    x, asked = stage.as_input(support.x), stage.as_input(queries)
+    given = replace(support, x=x.clone(), counts=support.counts.copy(), text=copy.deepcopy(support.text)), asked.clone()
+    stage.fit_inputs(given[0])(given[1])
+    same_text = support.text is None or support.text.equal(given[0].text)  # type: ignore[arg-type]
+    if not (given[0].x.equal(x) and given[1].equal(asked) and (given[0].counts == support.counts).all() and same_text):
         raise _Broken("it changed the support set or the queries in place")
 
 
@@ -141,6 +165,8 @@ def _chance(stage: Rehearsal) -> str:
     support, queries, labels = stage.task(_CHANCE_EPISODES)
     order = np.random.default_rng(0).permuted(np.tile(np.arange(len(support.y)), (len(queries), 1)), axis=1)
     shuffled = support.with_x(support.x.take_along_dim(torch.from_numpy(order)[..., None], dim=1))
+    if shuffled.text is not None:
+        shuffled = replace(shuffled, text=shuffled.text.roll(1, 0))
     accuracy = float((stage.scores(shuffled, queries).argmax(-1) == labels).float().mean())
     if abs(accuracy - 1 / WAYS) > _CHANCE_MARGIN:
         raise _Broken(f"{accuracy:.0%} right with shuffled support labels, where chance is {1 / WAYS:.0%}")
@@ -158,19 +184,21 @@ def _direction(stage: Rehearsal) -> None:
 
 
 def _gradients(stage: Rehearsal) -> None:
-    model, (support, queries, labels) = stage.fresh().model.train(), stage.task()
-    differentiable = model.learner.differentiable
+    stage, (support, queries, labels) = stage.fresh(), stage.task()
+    model = stage.model.train()
+    differentiable = model.learner.differentiable and not stage.on_images
     if not differentiable and not stage.is_meta_trained:
         raise Unsupported("it needs none")
     if not differentiable and not any(value.requires_grad for value in model.learner.parameters()):
         raise Unsupported("its hallucinator cannot be meta-trained through this learner")
     advice = "if none can, set differentiable = False on the learner"
-    x = support.x.requires_grad_(differentiable)
+    x = stage.as_input(support.x).requires_grad_(differentiable)
     with torch.enable_grad():
         try:
-            scores = model.fit(support, torch.Generator().manual_seed(0))(queries)
+            scores = stage.fit_inputs(support.with_x(x))(stage.as_input(queries))
             torch.nn.functional.cross_entropy(scores.mT, labels.expand(len(scores), -1)).backward()
         except RuntimeError as error:
+            stage.scores(support, queries)  # An error that has nothing to do with gradients shows as itself.
             raise _Broken(f"gradients did not pass ({error}); {advice}") from error
     if not all(value.grad.isfinite().all() for value in (x, *model.parameters()) if value.grad is not None):
         raise _Broken("its gradients are not finite")
@@ -180,11 +208,18 @@ def _signed(stage: Rehearsal) -> str:
     try:
         signed = Rehearsal(stage.method, signed=True)
         support, queries, _ = signed.task()
-        scores = signed.fit(support)(queries)
+        scores = signed.fit(support)(signed.as_input(queries))
     except UserError as error:
         return f"refused: {error}"
     checked_scores(lambda _: scores, queries, support.ways)
     return ""
+
+
+def _nameless(stage: Rehearsal) -> None:
+    if "names" not in stage.method.learner.wants:
+        raise Unsupported("it does not say that it can do without them")
+    nameless = Rehearsal(stage.method, named=False)
+    nameless.scores(*nameless.task()[:2])
 
 
 _CHECKS: dict[str, Callable[[Rehearsal], str | None]] = {
@@ -199,4 +234,5 @@ _CHECKS: dict[str, Callable[[Rehearsal], str | None]] = {
     "higher is likelier": _direction,
     "gradients": _gradients,
     "signed features": _signed,
+    "works without class names": _nameless,
 }

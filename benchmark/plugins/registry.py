@@ -1,28 +1,29 @@
-"""Methods, hallucinators, data sets and backbones by name."""
+"""Methods, hallucinators, data sets, backbones and protocols by name."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from benchmark.core.code import module_digest
 from benchmark.core.recipe import ARCHITECTURES
 from benchmark.data.catalog import Catalog
 from benchmark.data.dataset import Dataset, Location
-from benchmark.errors import UserError, listing, unknown_name
+from benchmark.errors import MissingData, UserError, listing, unknown_name
 from benchmark.plugins import loading as plugins
-from benchmark.runtime.digest import digest, source_digest
+from benchmark.runtime.digest import digest
 from benchmark.storage.shipped import shipped
 
 if TYPE_CHECKING:
     from benchmark.core.method import Method
     from benchmark.core.parts import Hallucinator
     from benchmark.network import Network
+    from benchmark.protocols.protocol import Protocol
 
-_EXPORTS = ("METHODS", "HALLUCINATORS", "DATASETS", "BACKBONES")
+_EXPORTS = ("METHODS", "HALLUCINATORS", "DATASETS", "BACKBONES", "PROTOCOLS")
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ class Registry:
         #: The file that each export and name came from, once that export has been asked for.
         self.sources: dict[tuple[str, str], str] = {}
 
-    def _load(self, sources: Iterable[Path | str]) -> list[ModuleType]:
+    def _load(self, sources: Iterable[Any], load: Callable[[Any], ModuleType]) -> list[ModuleType]:
         modules = []
         for source in sources:
             try:
-                modules.append(plugins.load(source))
+                modules.append(load(source))
             except (Exception, SystemExit) as error:
                 self.broken.append(Broken(str(source), f"{type(error).__name__}: {error}"))
         return list(dict.fromkeys(modules))
@@ -55,21 +56,26 @@ class Registry:
     @cached_property
     def _outside(self) -> list[ModuleType]:
         """The plugins that are not built in."""
-        modules = self._load([*plugins.installed_plugins(), *self._files])
+        modules = self._load([*plugins.installed_plugins(), *self._files], plugins.load)
         for module in modules:
             # Pins the key to the code that was loaded, whatever is edited while a long run goes on.
-            source_digest(module.__name__)
+            module_digest(module.__name__)
             if not any(hasattr(module, name) for name in _EXPORTS):
                 self._complain(module, f"it exports none of {listing(_EXPORTS)}")
         return modules
 
-    def _modules(self, folder: str) -> list[ModuleType]:
-        built_in = self._load(plugins.plugin_files(shipped(folder)))
-        return list(dict.fromkeys(built_in + self._outside))
+    def _modules(self, folder: Literal["methods", "datasets"]) -> list[ModuleType]:
+        files = plugins.plugin_files(shipped(folder))
+        given = {Path(module.__file__ or "").resolve() for module in self._outside}
+        return self._load((file for file in files if file not in given), plugins.load_built_in) + self._outside
 
     @cached_property
     def _method_modules(self) -> list[ModuleType]:
         return self._modules("methods")
+
+    @cached_property
+    def _dataset_modules(self) -> list[ModuleType]:
+        return self._modules("datasets")
 
     def _complain(self, module: ModuleType, error: str) -> None:
         self.broken.append(Broken(str(module.__file__), error))
@@ -86,7 +92,9 @@ class Registry:
             if not shaped or not all(isinstance(item, kind) for item in (exported.values() if by_key else exported)):
                 self._complain(module, f"{export} must be a {'dict' if by_key else 'list'} of {kind.__name__} objects")
                 continue
-            for name, item in exported.items() if by_key else ((item.name, item) for item in exported):
+            for name, item in (
+                exported.items() if by_key else ((getattr(item, "name", None), item) for item in exported)
+            ):
                 if not isinstance(name, str) or not re.fullmatch(r"[^\s,]+", name) or name == "all":
                     self._complain(module, f"{name!r} cannot be a name; use text without spaces or commas, not 'all'")
                 elif reason := fault(item):
@@ -100,11 +108,13 @@ class Registry:
     @cached_property
     def methods(self) -> dict[str, "Method"]:
         from benchmark.core.method import Method  # Imports torch, which data sets do without.
+        from benchmark.plugins.faults import method_fault
 
+        presets = {"end_to_end", *self.protocols, *(name for kind in self.protocols.values() for name in kind.presets)}
         for item in self._extra:
-            if isinstance(item, Method) and (reason := _method_fault(item)):
+            if isinstance(item, Method) and (reason := method_fault(item, presets)):
                 raise UserError(f"The method {item.name}: {reason}.")
-        return self._collect(self._method_modules, "METHODS", Method, _method_fault)
+        return self._collect(self._method_modules, "METHODS", Method, partial(method_fault, presets=presets))
 
     @cached_property
     def hallucinators(self) -> dict[str, "Hallucinator"]:
@@ -114,12 +124,25 @@ class Registry:
 
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
-        found = self._collect(self._modules("datasets"), "DATASETS", Dataset)
-        for module in self._outside:
-            for name, dataset in found.items():
-                if self.sources.get(("DATASETS", name)) == str(module.__file__):
-                    found[name] = replace(dataset, load=partial(_load_with_code, dataset, module.__name__))
-        return found
+        found = self._collect(self._dataset_modules, "DATASETS", Dataset)
+        modules = {str(module.__file__): module.__name__ for module in self._dataset_modules}
+        return {
+            name: replace(each, load=partial(_load_with_identity, each, modules[self.sources["DATASETS", name]]))
+            for name, each in found.items()
+            if each not in self._extra
+        } | {item.name: item for item in self._extra if isinstance(item, Dataset)}
+
+    @cached_property
+    def protocols(self) -> dict[str, type["Protocol"]]:
+        from benchmark.plugins.faults import protocol_fault
+        from benchmark.protocols.built_in import PROTOCOLS
+
+        ours = {kind.name: kind for kind in PROTOCOLS}
+
+        def fault(kind: Any) -> str:
+            return "the name is taken; choose another" if kind.name in ours else protocol_fault(kind)
+
+        return ours | self._collect(self._outside, "PROTOCOLS", type, fault)
 
     @cached_property
     def backbones(self) -> dict[str, "Network"]:
@@ -139,13 +162,24 @@ class Registry:
         method = self.method(plain)
         if added not in self.hallucinators:
             raise self._unknown("hallucinator", added, self.hallucinators)
-        return replace(method, name=name, hallucinator=self.hallucinators[added], retrain=True, at_test={})
+        if method.hallucinator is not None:
+            raise UserError(f"{name}: {plain} has a hallucinator already, and a method takes one.")
+        described = {"title": method.title and f"{method.title} + {added}", "citation": "", "groups": ()}
+        described["description"] = f"{method.description or plain}, with the hallucinator {added}"
+        return replace(method, name=name, hallucinator=self.hallucinators[added], retrain=True, **described)  # type: ignore[arg-type]
+
+    def protocol(self, name: str) -> type["Protocol"]:
+        if name not in self.protocols:
+            raise self._unknown("protocol", name, self.protocols)
+        return self.protocols[name]
 
     def dataset(self, name: str) -> Dataset:
-        """A registered data set, or `FAMILY:MEMBER` of one that is registered as `FAMILY:NAME`."""
+        """A registered data set, `NAME:PATH` for one that lies there, or `FAMILY:MEMBER` of a `FAMILY:NAME`."""
         family, colon, member = name.partition(":")
         if colon and member and (template := self.datasets.get(f"{family}:NAME")):
             return replace(template, name=name, options={**template.options, "name": member})
+        if name not in self.datasets and member and (placed := self.datasets.get(family)):
+            return replace(placed, name=name, load=partial(_load_from, Path(member).expanduser(), placed))
         if name not in self.datasets:
             raise self._unknown("data set", name, [*self.datasets, *_groups(self.datasets)])
         return self.datasets[name]
@@ -165,24 +199,17 @@ class Registry:
         return UserError(f"{unknown_name(kind, name, known)}{broken}")
 
 
-def _method_fault(method: "Method") -> str:
-    from benchmark.core.parts import Hallucinator, Learner
-
-    if not isinstance(method.learner, Learner) or not isinstance(method.hallucinator, Hallucinator | None):
-        return "it takes instances of Learner and Hallucinator, as in Method(name, MyLearner(), MyHallucinator())"
-    if isinstance(method.groups, str):
-        return "groups must be a tuple of names"
-    try:
-        json.dumps(method.settings(), allow_nan=False)
-    except Exception as error:
-        return f"its settings cannot be stored as JSON ({error}); use plain values, or override settings()"
-    return ""
-
-
-def _load_with_code(dataset: Dataset, module: str, location: Location) -> Catalog:
-    """A plugin's code decides what its files become, so it counts as part of their content."""
+def _load_with_identity(dataset: Dataset, module: str, location: Location) -> Catalog:
+    """A reader decides what files become, so its version, or else its code, counts as part of their content."""
     catalog = dataset.load(location)
-    return replace(catalog, content=digest(catalog.content, source_digest(module)))
+    return replace(catalog, content=digest(catalog.content, dataset.version or module_digest(module)))
+
+
+def _load_from(path: Path, dataset: Dataset, location: Location) -> Catalog:
+    if not path.exists():
+        raise MissingData(f"{dataset.name}:{path}: there is no such file or folder.")
+    is_features = dataset.name == "features" or (path.is_file() and dataset.name != "folder")
+    return dataset.load(replace(location, features=path) if is_features else replace(location, root=path))
 
 
 def _members(name: str, items: Mapping[str, object], groups: Mapping[str, list[str]]) -> list[str]:

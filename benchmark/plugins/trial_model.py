@@ -7,17 +7,20 @@ from typing import Self, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
+from benchmark.backbones.encoder import Encoder
 from benchmark.core.base import Base
 from benchmark.core.groups import Groups, Ints
 from benchmark.core.method import Method
 from benchmark.core.model import Model
 from benchmark.core.parts import Part
+from benchmark.core.recipe import Recipe
 from benchmark.core.settings import changed, field_names
+from benchmark.core.solver import checked_scores
 from benchmark.core.support import Classifier, Support
 from benchmark.errors import Unsupported
-from benchmark.protocols.protocol import checked_scores
 from benchmark.runtime.compute import generator, seeded
 
 P = TypeVar("P", bound=Part)
@@ -25,6 +28,8 @@ P = TypeVar("P", bound=Part)
 WAYS, _SHOTS, _QUERIES = 5, 2, 3
 _DIM, _BASE_CLASSES, _BASE_SIZE = 16, 8, 12
 _FEW_STEPS = 3
+# A made-up image is its 16 features as a 4 × 4 grey picture, enlarged and dimmed.
+_GRID, _SIDE, _BRIGHTEST = 4, 16, 6.0
 
 
 class _Rows:
@@ -38,11 +43,22 @@ class _Rows:
         return self._values[torch.from_numpy(rows)]
 
 
+def _made_up_backbone() -> Encoder:
+    """It gives back the features that an image was made of, through weights that a learner can change."""
+    layer = nn.Conv2d(3, _DIM, _GRID)
+    layer.weight.data = torch.eye(_DIM).view(_DIM, 1, _GRID, _GRID).repeat(1, 3, 1, 1) / 3
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    network = nn.Sequential(nn.AvgPool2d(_SIDE // _GRID), layer, nn.Flatten())
+    return Encoder(network, Recipe(size=_SIDE), (0.0,), (1 / _BRIGHTEST,)).requires_grad_(False)
+
+
 class Rehearsal:
-    def __init__(self, method: Method, signed: bool = False) -> None:
+    def __init__(self, method: Method, signed: bool = False, named: bool = True) -> None:
         if method.unavailable:
             raise Unsupported(method.unavailable)
-        self.method, self._signed = method, signed
+        self.method, self._signed, learner = method, signed, method.learner
+        self._named = named and "names" in (*learner.needs, *learner.wants)
+        self.on_images = "images" in learner.needs
         sizes = np.full(_BASE_CLASSES, _BASE_SIZE)
         rows = _Rows(self.task(1, sizes.tolist(), draw=-1)[0].x[0])
         self._base = Base(rows, Groups(np.arange(sizes.sum()), sizes), _DIM, WAYS, _SHOTS)
@@ -57,6 +73,7 @@ class Rehearsal:
             for parameter in model.parameters():
                 if parameter.requires_grad:
                     parameter.data += 0.05 * torch.randn_like(parameter)
+        model.encoder = _made_up_backbone() if self.on_images else None
         return model.eval()
 
     def _ready(self, part: P) -> P:
@@ -92,19 +109,28 @@ class Rehearsal:
             return x if self._signed else (x + 1).relu()
 
         asked = labels.repeat_interleave(_QUERIES)
-        return (
-            Support(examples(labels.repeat_interleave(torch.tensor(counts))), np.array(counts)),
-            examples(asked),
-            asked,
-        )
+        support = Support(examples(labels.repeat_interleave(torch.tensor(counts))), np.array(counts))
+        if self._named:
+            support = replace(support, text=functional.normalize(centres if self._signed else centres + 1, dim=-1))
+        return support, examples(asked), asked
+
+    def as_input(self, x: Tensor) -> Tensor:
+        """A copy, as an image if the learner needs images."""
+        if not self.on_images:
+            return x.clone()
+        grids = (x / _BRIGHTEST).reshape(-1, 1, _GRID, _GRID).expand(-1, 3, -1, -1)
+        return torch.unflatten(functional.interpolate(grids, _SIDE), 0, x.shape[:-1])
+
+    def fit_inputs(self, support: Support) -> Classifier:
+        with seeded("fit"):
+            return (self.model.fit_images if self.on_images else self.model.fit)(support, generator("fit"))
 
     def fit(self, support: Support) -> Classifier:
-        with seeded("fit"):
-            return self.model.fit(support.with_x(support.x.clone()), generator("fit"))
+        return self.fit_inputs(support.with_x(self.as_input(support.x)))
 
     def ask(self, classify: Classifier, queries: Tensor, ways: int) -> Tensor:
         with seeded("ask"):
-            return checked_scores(classify, queries.clone(), ways)
+            return checked_scores(classify, self.as_input(queries), ways)
 
     def scores(self, support: Support, queries: Tensor) -> Tensor:
         return self.ask(self.fit(support), queries, support.ways)

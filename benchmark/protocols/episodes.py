@@ -1,19 +1,16 @@
 """Batches of episodes, and their top-1 scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.core.base import Inputs
-from benchmark.core.groups import Ints
-from benchmark.core.model import Model
-from benchmark.core.support import Support
+from benchmark.core.groups import Groups, Ints
+from benchmark.core.solver import Solver
 from benchmark.protocols.metrics import hits, standing
-from benchmark.protocols.protocol import checked_scores
-from benchmark.runtime.compute import generator
+from benchmark.runtime.compute import generator, on_device
 from benchmark.runtime.progress import track
 
 # Input values in one call of a method: enough to hide Python's overhead, few enough to stay in cache.
@@ -22,7 +19,7 @@ _BATCH_VALUES = 1 << 21
 
 @dataclass(frozen=True)
 class Episodes:
-    """Episodes of one shape. `counts` is [ways]; the others are [episodes, n] rows or labels."""
+    """Episodes of one shape. `counts` is [ways]; the next three are [episodes, n] rows or labels."""
 
     counts: Ints
     support: Ints
@@ -30,29 +27,40 @@ class Episodes:
     labels: Ints
     #: For training episodes, [episodes, ways]: which base class each label is.
     base_classes: Ints | None = None
+    #: For a single episode: further labelled rows, by label, on which the learner may choose its settings.
+    validation: Groups | None = None
+    #: Further columns for `export episodes`.
+    about: Mapping[str, int | str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.support)
 
     def __getitem__(self, part: slice) -> "Episodes":
-        return Episodes(self.counts, self.support[part], self.queries[part], self.labels[part])
+        return replace(self, support=self.support[part], queries=self.queries[part], labels=self.labels[part])
 
 
 def rows_of(blocks: Sequence[Episodes]) -> Ints:
-    return np.unique(np.concatenate([rows.ravel() for each in blocks for rows in (each.support, each.queries)]))
+    validation = [each.validation.rows for each in blocks if each.validation]
+    return np.unique(
+        np.concatenate([*(r.ravel() for each in blocks for r in (each.support, each.queries)), *validation])
+    )
 
 
-def score_episodes(model: Model, inputs: Inputs, blocks: Sequence[Episodes], seed: int) -> Tensor:
+def score_episodes(solver: Solver, blocks: Sequence[Episodes], seed: int) -> Tensor:
     """The share of right answers in each episode, in order."""
-    row_values = inputs.take(blocks[0].support[0, :1]).numel()
+    # A learner that adapts the backbone holds a copy of it for each episode.
+    row_values = _BATCH_VALUES if solver.on_images else solver.inputs.take(blocks[0].support[0, :1]).numel()
     batches = []
     for block in blocks:
         size = max(_BATCH_VALUES // (row_values * (block.support.shape[1] + block.queries.shape[1])), 1)
         batches += [block[start : start + size] for start in range(0, len(block), size)]
     accuracies = []
     for number, batch in enumerate(track(batches, "episodes")):
-        support = Support(inputs.take(batch.support), batch.counts)
-        classify = model.fit(support, generator("episodes", seed, number))
-        scores = checked_scores(classify, inputs.take(batch.queries), support.ways)
-        accuracies.append(hits(*standing(scores, support.on_device(batch.labels)), k=1).mean(1))
+        classify = solver.fit(batch.support, batch.counts, generator("episodes", seed, number), batch.validation)
+        accuracies.append(hits(*standing(classify(batch.queries), on_device(batch.labels)), k=1).mean(1))
     return torch.cat(accuracies)
+
+
+def validation_score(solver: Solver, blocks: Sequence[Episodes], seed: int) -> float:
+    solver.inputs.ensure(rows_of(blocks))
+    return float(score_episodes(solver, blocks, seed).mean()) * 100

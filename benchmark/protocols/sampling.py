@@ -35,3 +35,19 @@ def draw_episodes(
     labels = order // queries
     query = np.take_along_axis(rows, firsts[labels] + order % queries, axis=1)
     return rows[:, spans(firsts + queries, shots)], query, labels
+
+
+def draw_unequal_episodes(
+    starts: Ints, sizes: Ints, shots: Ints, queries: int, rng: np.random.Generator, alpha: float
+) -> tuple[Ints, Ints, Ints]:
+    """As `draw_episodes`, but classes share ways × `queries` queries by a Dirichlet(`alpha`) draw (Veilleux 2021)."""
+    episodes, ways = sizes.shape
+    total = ways * queries
+    ends = np.round(rng.dirichlet(np.full(ways, alpha), episodes).cumsum(1) * total)
+    labels = (np.arange(total)[:, None] >= ends[:, None, :-1]).sum(-1)
+    width = total + int(shots.max())
+    rows = (starts[..., None] + draw_distinct(sizes, width, rng)).reshape(episodes, -1)
+    order = rng.permuted(np.tile(np.arange(total), (episodes, 1)), axis=1)
+    labels = np.take_along_axis(labels, order, axis=1)
+    query = np.take_along_axis(rows, labels * width + order, axis=1)
+    return rows[:, spans(np.arange(ways) * width + total, shots)], query, labels

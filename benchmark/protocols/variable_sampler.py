@@ -6,6 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmark.core.groups import Ints
+from benchmark.data.catalog import Catalog, ClassSplit
+from benchmark.data.meta_dataset.source_catalog import SourceCatalog
+from benchmark.errors import Unsupported, UserError
+from benchmark.protocols.episodes import Episodes
+from benchmark.protocols.sampling import draw_episodes
+from benchmark.runtime.digest import random_stream
 
 FEWEST_WAYS, MOST_WAYS = 5, 50
 MOST_QUERIES = 10
@@ -48,3 +54,37 @@ def draw_shape(sizes: Ints, rng: np.random.Generator) -> tuple[Ints, int]:
     spare = sizes - queries
     budget = support_budget(spare, rng.random())
     return shot_counts(sizes, spare, budget, rng.uniform(-_LOG_WEIGHT, _LOG_WEIGHT, len(sizes))), queries
+
+
+def split_of(catalog: Catalog) -> ClassSplit:
+    if catalog.split is None:
+        raise Unsupported(f"{catalog.name} has no split of its classes for episodes.")
+    return catalog.split
+
+
+def pools_of(catalog: Catalog, classes: Ints) -> list[Ints]:
+    """The sets of `classes` that an episode can stay within."""
+    pools = [family[np.isin(family, classes)] for family in catalog.families] or [classes]
+    return [pool for pool in pools if len(pool) >= FEWEST_WAYS]
+
+
+class Sampler:
+    """Episodes of one split. Refuses classes that cannot give any."""
+
+    def __init__(self, catalog: Catalog, split: str) -> None:
+        classes: Ints = getattr(split_of(catalog), split)
+        self._catalog, self._split, self._pools = catalog, split, pools_of(catalog, classes)
+        if not self._pools:
+            found = f"{catalog.name} has {len(classes)} {split} classes"
+            within = " within one family" if catalog.families else ""
+            raise UserError(f"{found}, but variable episodes need {FEWEST_WAYS}{within}.")
+        catalog.require(classes, catalog.sizes[classes], 2, "examples (a shot and a query)")
+
+    def episode(self, *identity: object) -> Episodes:
+        """It depends on the data set, the split and `identity` alone."""
+        catalog = self._catalog
+        rng = random_stream("variable", catalog.name, self._split, *identity)
+        classes = draw_classes(self._pools, isinstance(catalog, SourceCatalog) and catalog.whole_families, rng)
+        shots, queries = draw_shape(catalog.sizes[classes], rng)
+        starts, sizes = catalog.starts[None, classes], catalog.sizes[None, classes]
+        return Episodes(shots, *draw_episodes(starts, sizes, shots, queries, rng))

@@ -20,6 +20,18 @@ def disk_full() -> UserError:
     )
 
 
+def explained(error: BaseException) -> Exception:
+    """Settings far out of range fail deep inside a library, with errors that are still the user's to mend."""
+    if not isinstance(error, Exception):
+        return RuntimeError("a plugin tried to exit")
+    text, kind = str(error).partition("\n")[0], type(error).__name__
+    if isinstance(error, MemoryError) or kind == "OutOfMemoryError" or "can't allocate memory" in text:
+        return UserError("It needs more memory than there is. Lower the settings or options that make it large.")
+    if kind.endswith("LinAlgError"):
+        return UserError(f"Its linear algebra failed, as it does where a setting makes values extreme ({text})")
+    return error
+
+
 @contextmanager
 def ending_plainly() -> Iterator[None]:
     """Ctrl-C and a full disk each give one line."""
@@ -32,3 +44,7 @@ def ending_plainly() -> Iterator[None]:
         if is_disk_full(error):
             raise disk_full() from error
         raise
+    except Exception as error:
+        if (plain := explained(error)) is error:
+            raise
+        raise plain from error

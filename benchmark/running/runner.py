@@ -1,166 +1,191 @@
-"""One job from start to finish. The only module that joins the stages."""
+"""One job from start to finish."""
 
-import platform
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from pydantic import TypeAdapter
 
+from benchmark.backbones.features import Extracted
 from benchmark.core.method import Method
 from benchmark.core.settings import configured, resolve_keys
-from benchmark.data.dataset import Dataset
-from benchmark.errors import UserError
+from benchmark.errors import Unsupported, UserError
 from benchmark.plugins.registry import Registry
 from benchmark.protocols.protocol import Evaluation, Protocol
 from benchmark.result import Result, result_path
-from benchmark.running.job import Job
+from benchmark.running import record
+from benchmark.running.job import Job, Setup
+from benchmark.running.options import Execution
+from benchmark.running.stock import Stock
+from benchmark.running.track import track_of
 from benchmark.running.workbench import Workbench
 from benchmark.runtime import compute
-from benchmark.runtime.digest import digest, source_digest
-from benchmark.runtime.progress import log
+from benchmark.runtime.digest import digest
+from benchmark.runtime.progress import log, track
 from benchmark.runtime.stopwatch import Seconds, Stopwatch
-from benchmark.storage.migration import from_format_1
-from benchmark.training.regime import test_inputs
-from benchmark.training.trainer import Trainer, part_key, refuse_if_unfit
+from benchmark.storage.cache import Cache
+from benchmark.training.feeding import naming_for, solver_of
+from benchmark.training.fitness import refuse_if_unfit
+from benchmark.training.loop import META_TRAINING
+from benchmark.training.search import best_trained, options_of, validated, with_grid
+from benchmark.training.trainer import Trainer
 
 
 class Runner:
-    """Runs jobs one after another, and keeps the last data set's stages for the next job."""
+    """Runs jobs one after another, and keeps the last setup's stages for the next job.
 
-    def __init__(self, plugins: Sequence[Path] = (), extra: Sequence[Method | Dataset] = ()) -> None:
-        self.registry = Registry(plugins, extra)
-        self._last: tuple[Job, Workbench] | None = None
+    Call it within `compute.active()`.
+    """
 
-    def workbench(self, job: Job) -> Workbench:
-        shared = job.model_copy(update={"method": "", "seed": 0})
-        if self._last is None or self._last[0] != shared:
-            self._last = shared, Workbench(shared, self.registry)
-        return self._last[1]
+    def __init__(self, registry: Registry, execution: Execution) -> None:
+        self.registry, self.execution = registry, execution
+        self.compute = compute.choose(execution.device, execution.precision, execution.threads)
+        self.stock = Stock(registry, Cache.at(execution.cache))
+        self._bench: Workbench | None = None
 
-    def method(self, job: Job) -> Method:
-        return self._configured(job, job.settings)
+    def workbench(self, setup: Setup) -> Workbench:
+        if self._bench is None or self._bench.setup != setup:
+            self._bench = Workbench(setup, self.stock, self.execution.results)
+        return self._bench
 
-    def _configured(self, job: Job, given: dict[str, str]) -> Method:
-        """Later settings win: the method's own, its presets, the data set's, the user's."""
-        bench, method = self.workbench(job), self.registry.method(job.method)
-        episodes = method.presets.get("episodes", {}) if bench.protocol_name != "lowshot" else {}
-        end_to_end = method.presets.get("end_to_end", {}) if job.end_to_end else {}
-        for settings in (episodes, end_to_end, bench.dataset.settings, given):
-            method = configured(method, settings)
-        return method
+    def method(self, job: Job, settings: Mapping[str, str] | None = None) -> Method:
+        """Later settings win: the method's own, its presets, and the user's or else `settings`."""
+        kind, method = self.workbench(job.setup).kind, self.registry.method(job.method)
+        for preset in (*kind.presets, kind.name, *["end_to_end"] * job.changes.end_to_end):
+            method = configured(method, method.presets.get(preset, {}))
+        return with_grid(configured(method, job.changes.settings if settings is None else settings), job.changes.tune)
 
     def check(self, job: Job) -> None:
         """Raise what can be known before any training."""
-        refuse_if_unfit(self.method(job), self.workbench(job).protocol(job), job.end_to_end)
+        bench, method = self.workbench(job.setup), self.method(job)
+        protocol = bench.protocol(job.seed)
+        tuned = resolve_keys(method, job.changes.tune)
+        if twice := tuned.keys() & resolve_keys(method, job.changes.settings):
+            raise UserError(f"{min(twice)} is both set and tuned.")
+        if tuned and bench.curriculum(protocol.parts()[0]).validation is None:
+            advice = "add --validation few or all" if "validation" in protocol.options else "see --train-on"
+            raise UserError(f"--tune chooses on validation data, and there is none: {advice}.")
+        for option in options_of(method) or [method]:
+            refuse_if_unfit(option, protocol, job.changes.end_to_end)
+            if "names" in option.learner.needs and bench.why_no_names:
+                raise Unsupported(f"it needs the classes' names, but {bench.why_no_names}")
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, setup: Setup) -> None:
         """Train or load the backbone, so that a failure there is met once and not by every method."""
-        with compute.choose(job.device, job.precision).active():
-            _ = self.workbench(job).features
+        bench = self.workbench(setup)
+        _ = bench.features, bench.training_features
+
+    def try_candidate(self, job: Job, number: int) -> None:
+        """One share of a search. `run` finds its validation score in the cache."""
+        option = options_of(self.method(job))[number]
+        for part in self.workbench(job.setup).protocol(job.seed).parts():
+            validated(self._trainer(job, part), option)
 
     def run(self, job: Job) -> Result:
-        """The stored result if this very run was done before, else a new one."""
-        self.check(job)
-        with compute.choose(job.device, job.precision).active():
-            bench, method = self.workbench(job), self.method(job)
-            protocol = bench.protocol(job)
-            about = self._describe(job, method, protocol)
-            key = digest(
-                about,
-                (method.settings(), part_key(method.learner), part_key(method.hallucinator)),
-                (bench.training_features.fingerprint, job.shots, compute.current().precision),
-                source_digest(Trainer.__module__, type(protocol).__module__),
-            )
-            path = result_path(job.results, about["dataset"], protocol.name, method.name, key)
-            if path.exists() and not job.force:
-                try:
-                    return Result.load(path)
-                except UserError as error:
-                    log.warning("%s Running it again.", error)
-            path.parent.mkdir(parents=True, exist_ok=True)  # An unwritable folder should fail now.
-            measured = self._measure(job, method, protocol)
-            now = datetime.now(UTC)
-            fields = dict(key=key, created=now, job=job.recorded(), environment=_environment(), **about, **measured)
-            result = Result(**from_format_1(fields | {"job": {}}) | {"job": job.recorded()})
+        """The stored result if this very run was done before, else a new one, which is stored."""
+        about = self._describe(job)
+        path = result_path(self.execution.results, about["dataset"], about["protocol"], about["method"], about["key"])
+        if path.exists() and not self.execution.force:
+            try:
+                return record.ran_again(path)
+            except UserError as error:
+                log.warning("%s Running it again.", error)
+        path.parent.mkdir(parents=True, exist_ok=True)  # An unwritable folder should fail now.
+        result = self.measure(job, about)
         result.save(path)
         return result
 
-    def _describe(self, job: Job, method: Method, protocol: Protocol) -> dict[str, Any]:
-        bench = self.workbench(job)
-        catalog, features = bench.catalog, bench.features
+    def measure(self, job: Job, about: dict[str, Any] | None = None) -> Result:
+        about, bench, method = about or self._describe(job), self.workbench(job.setup), self.method(job)
+        protocol = bench.protocol(job.seed)
+        whole, validation, models = Evaluation([]), [], []
+        training_seconds = evaluation_seconds = Seconds()
+        log.info("Running %s on %s", method.name, bench.catalog.name)
+        for part in track(protocol.parts(), method.name):
+            trained = best_trained(self._trainer(job, part), method)
+            solver = solver_of(trained.model, trained.method, bench.features)
+            solver.inputs.ensure(part.rows())
+            for view in solver.views:
+                view.ensure(np.concatenate([task.support.ravel() for task in part.tasks]))
+            stopwatch = Stopwatch()
+            with torch.no_grad(), compute.seeded("evaluation", job.seed):
+                whole.extend(part.evaluate(solver))
+            evaluation_seconds += stopwatch.read()
+            training_seconds += trained.seconds
+            validation += [trained.validation] if trained.validation else []
+            models.append(trained.method.settings())
+        uses = record.uses(trained.method, solver, job.changes.end_to_end)
+        effective = self._effective(job, any("kept" in each for each in validation), solver.naming is not None)
+        now = datetime.now(UTC)
+        return Result(
+            **about | vars(whole) | record.settings(job, method, bench, models),
+            created=now,
+            ran=now,
+            method_fingerprint=_fingerprint(self.method(job, effective), job),
+            overrides={key: value for key, value in effective.items() if key != "support_views"},
+            uses=uses,
+            scoring=record.scoring(protocol, whole.figures),
+            validation=validation,
+            training_seconds=training_seconds,
+            evaluation_seconds=evaluation_seconds,
+            environment=record.environment(),
+        )
+
+    def _trainer(self, job: Job, part: Protocol) -> Trainer:
+        bench = self.workbench(job.setup)
+        return Trainer(bench.curriculum(part), bench.training_features, job.changes.end_to_end)
+
+    def _effective(self, job: Job, trains: bool, has_names: bool) -> dict[str, str]:
+        """The user's settings that made a difference. Only those tell this row from the method's plain one."""
+        plain, method = self.method(job, {}).settings(), self.method(job)
+        idle: Sequence[str] = ["training."] * bool(method.training.steps and not trains) + ["prompt"] * (not has_names)
         return {
+            key: value
+            for key, value in resolve_keys(method, job.changes.settings).items()
+            if self.method(job, {key: value}).settings() != plain and not key.startswith(tuple(idle))
+        }
+
+    def _describe(self, job: Job) -> dict[str, Any]:
+        """The fields of the result that are known before the work."""
+        bench, method = self.workbench(job.setup), self.method(job)
+        protocol, features = bench.protocol(job.seed), bench.features
+        first = protocol.parts()[0]
+        curriculum = bench.curriculum(first)
+        identity = {
             "method": method.name,
-            "end_to_end": job.end_to_end,
-            "transductive": method.learner.transductive,
-            "dataset": catalog.name,
-            "notes": protocol.notes,
-            "data_fingerprint": catalog.fingerprint,
-            "backbone": features.backbone,
-            "backbone_fingerprint": features.backbone_fingerprint,
+            "end_to_end": job.changes.end_to_end,
+            "tuned": resolve_keys(method, job.changes.tune),
+            "dataset": bench.catalog.name,
+            "data_fingerprint": bench.catalog.fingerprint,
             "features_fingerprint": features.fingerprint,
-            "trained_on": bench.training_protocol(protocol).catalog.name.split("+"),
-            "track": bench.track(protocol),
+            "trained_on": [source.catalog.name for source in bench.sources] or [bench.catalog.name],
+            "track": track_of(first, curriculum, features),
             "protocol": protocol.name,
             "protocol_settings": protocol.settings,
             "seed": job.seed,
         }
-
-    def _measure(self, job: Job, method: Method, protocol: Protocol) -> dict[str, Any]:
-        bench = self.workbench(job)
-        whole, validation, resolved = Evaluation([]), [], []
-        training_seconds = evaluation_seconds = Seconds()
-        for part in protocol.parts():
-            trainer = Trainer(bench.training_protocol(part), bench.training_features, bench.cache)
-            trained = trainer.train(method, job.end_to_end)
-            log.info("Evaluating %s on %s", method.name, bench.catalog.name)
-            inputs = test_inputs(trained.model, bench.features)
-            inputs.ensure(part.test_rows())
-            stopwatch = Stopwatch()
-            with torch.no_grad(), compute.seeded("evaluation", job.seed):
-                evaluation = part.evaluate(trained.model, inputs)
-            evaluation_seconds += stopwatch.read()
-            training_seconds += trained.seconds
-            whole.extend(evaluation)
-            validation += [trained.validation] if trained.validation else []
-            resolved.append(trained.method.settings())
-        # Only what made a difference tells this row from the method's plain one.
-        plain = self._configured(job, {}).settings()
-        trains = bool(validation) or not method.training.steps
-        overrides = {
-            key: value
-            for key, value in resolve_keys(method, job.settings).items()
-            if self._configured(job, {key: value}).settings() != plain and (trains or not key.startswith("training."))
-        }
-        settings = {"models": resolved, "backbone": bench.backbone_settings()}
-        return vars(whole) | {
-            "overrides": overrides,
-            "validation": validation,
-            "training_seconds": training_seconds,
-            "evaluation_seconds": evaluation_seconds,
-            "settings": TypeAdapter(dict).dump_python(settings, mode="json"),  # As they will be read back.
+        training = curriculum.catalog.fingerprint, curriculum.validation and curriculum.validation.identity
+        tasks = protocol.version(), protocol.options.get("shots")
+        extracted, naming = isinstance(features, Extracted), naming_for(method, features)
+        return identity | {
+            "key": digest(
+                identity,
+                _fingerprint(method, job),
+                naming and naming.fingerprint,
+                training,
+                tasks,
+                self.compute.precision,
+            ),
+            "about": record.about(method),
+            "transductive": method.learner.transductive,
+            "notes": protocol.notes,
+            "backbone": features.backbone_name,
+            "backbone_fingerprint": features.backbone_fingerprint,
+            "backbone_origin": bench.backbone.origin if extracted else "trained elsewhere",
+            "views": bench.backbone.encoder.recipe.views if extracted else 1,
         }
 
 
-def _environment() -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
-    for package in ("lowshot-bench", "torch", "numpy", "pillow", "timm"):
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    chosen = compute.current()
-    hardware = (
-        torch.cuda.get_device_name(chosen.device)
-        if chosen.device.type == "cuda"
-        else torch.cpu.get_capabilities().get("cpu_name", platform.machine())
-    )
-    return {
-        "device": chosen.device.type,
-        "hardware": hardware,
-        "precision": chosen.precision,
-        "threads": torch.get_num_threads(),
-        "versions": versions,
-    }
+def _fingerprint(method: Method, job: Job) -> str:
+    return digest(method.identity(), job.changes.end_to_end, META_TRAINING)

@@ -1,141 +1,146 @@
 """The stages that all methods share on one data set: catalog, protocol, backbone and features."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from benchmark.backbones.backbone import OUTSIDE, Backbone, load_backbone
-from benchmark.backbones.features import Features, extracted_features, imported_features
+from benchmark.backbones.backbone import Backbone
+from benchmark.backbones.features import Extracted, Features, Imported
+from benchmark.backbones.text import why_no_names
+from benchmark.backbones.trained import backbone_from_file, is_backbone_file, trained_backbone
 from benchmark.core.recipe import ARCHITECTURES, Recipe
-from benchmark.core.settings import changed, field_names, under
+from benchmark.core.settings import changed, under
 from benchmark.data.catalog import Catalog, Embeddings
 from benchmark.data.dataset import Dataset
 from benchmark.data.merged import merged
-from benchmark.data.meta_dataset.source import GROUP
 from benchmark.data.meta_dataset.source_catalog import SourceCatalog
-from benchmark.errors import Unsupported, UserError, unknown_name
-from benchmark.plugins.registry import Registry
-from benchmark.protocols.episodic import Episodic
-from benchmark.protocols.lowshot import LowShot
+from benchmark.errors import UserError
+from benchmark.protocols.curriculum import Curriculum
 from benchmark.protocols.protocol import Protocol
-from benchmark.protocols.transfer import Transfer
-from benchmark.protocols.variable import Variable
-from benchmark.result import Track
-from benchmark.running.job import Job
-from benchmark.running.sources import Loaded, leading, load_catalog, training_sources
-from benchmark.storage.cache import Cache
-
-PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in (LowShot, Episodic, Variable)}
-
-
-def with_group_defaults(job: Job, asked: Sequence[str], registry: Registry) -> Job:
-    """`asked` is what `--dataset` named. `meta_dataset` means its own protocol, trained on all its sources."""
-    if GROUP not in asked or GROUP not in registry.dataset(job.dataset).groups:
-        return job
-    protocol = job.protocol or Variable.name
-    # Low-shot tasks hold a data set's own base classes, so there each source trains on itself.
-    train_on = job.train_on or (() if protocol == LowShot.name or job.features else (GROUP,))
-    return job.model_copy(update={"protocol": protocol, "train_on": train_on})
+from benchmark.protocols.transfer import training_classes_of
+from benchmark.running.job import Setup
+from benchmark.running.stock import Source, Stock
+from benchmark.running.track import exposure_of
 
 
 class Workbench:
-    """Each stage runs when it is first needed. The job's method and seed play no part."""
+    """Each stage runs when it is first needed. Backbones that it trains go under `results`."""
 
-    def __init__(self, job: Job, registry: Registry) -> None:
-        self._job, self._registry, self.cache = job, registry, Cache.at(job.cache)
-        self._tested = tested = registry.dataset(job.dataset)
-        self.protocol_name = name = job.protocol or tested.protocols[0]
-        if name not in PROTOCOLS:
-            raise unknown_name("protocol", name, PROTOCOLS)
-        if name not in tested.protocols:
-            raise Unsupported(f"{job.dataset} has no {name} protocol; it has {', '.join(tested.protocols)}.")
-        if job.features and (job.backbone or job.end_to_end or job.train_on):
-            raise UserError("--features replaces the backbone: drop --backbone, --end-to-end and --train-on.")
+    def __init__(self, setup: Setup, stock: Stock, results: Path) -> None:
+        self.setup, self._stock, self._results, self.cache = setup, stock, results, stock.cache
+        self.dataset = stock.registry.dataset(setup.dataset)
+        self.kind = stock.registry.protocol(setup.tasks.protocol or self.dataset.protocols[0])
+        self._backbone_settings = under("backbone", setup.settings)
+        self._protocols: dict[int, Protocol] = {}
 
     @cached_property
-    def _sources(self) -> list[Loaded]:
+    def sources(self) -> list[Source]:
         """What is trained on in place of the tested data set's own training classes, if anything."""
-        sources = training_sources(self._job, self._registry) if self._job.train_on else []
-        if self.protocol_name == LowShot.name and self._tested.name in (each.dataset.name for each in sources):
+        sources, name = self._stock.sources(self.setup), self.dataset.name
+        if self.kind.holds_training_classes and name in (each.dataset.name for each in sources):
             if len(sources) > 1:
                 reason = "it holds out queries of its base classes, which would be trained on"
-                raise UserError(f"Under lowshot, leave {self._tested.name} out of --train-on: {reason}.")
+                raise UserError(f"Under {self.kind.name}, leave {name} out of --train-on: {reason}.")
             return []
         return sources
 
     @cached_property
-    def dataset(self) -> Dataset:
-        """The tested data set, with the backbone, recipe and settings of the data that is trained on."""
-        if not self._sources:
-            return self._tested
-        lead = leading(self._sources)
-        return replace(self._tested, backbone=lead.backbone, recipe=lead.recipe, settings=lead.settings)
+    def catalog(self) -> Catalog:
+        setup, names = self.setup, [source.dataset.name for source in self.sources]
+        tested_only = bool(names) and self.dataset.name not in names and not self.kind.holds_training_classes
+        catalog = self._stock.catalog(self.dataset, setup, tested_only)
+        is_table = isinstance(catalog.examples, Embeddings)
+        if setup.data.features and not is_table:
+            raise UserError(f"{self.dataset.name} does not read --features.")
+        if is_table and setup.backbone:
+            raise UserError(f"{self.dataset.name} holds features, which replace the backbone: drop --backbone.")
+        for source in self.sources:
+            if isinstance(source.catalog.examples, Embeddings) != is_table:
+                both = f"{self.dataset.name} and --train-on {source.dataset.name}"
+                raise UserError(f"{both} must both hold images, or both features.")
+        return catalog.capped() if self.kind.holds_training_classes and isinstance(catalog, SourceCatalog) else catalog
+
+    def protocol(self, seed: int = 0) -> Protocol:
+        if seed not in self._protocols:
+            tasks = self.setup.tasks
+            options = tasks.model_dump(exclude_none=True, exclude={"protocol", "split"})
+            options = under("protocol", self.setup.settings) | options
+            self._protocols[seed] = self.kind.on(self.catalog, seed, tasks.split, **options)
+        return self._protocols[seed]
+
+    def curriculum(self, part: Protocol) -> Curriculum:
+        """What the model for `part` is trained and validated on."""
+        own = part.curriculum()
+        if not self.sources:
+            return own
+        return training_classes_of([source.catalog for source in self.sources], part.seed, own.shape, own.defaults)
 
     @cached_property
-    def catalog(self) -> Catalog:
-        catalog = load_catalog(self._tested, self._job)
-        if self._job.features and not isinstance(catalog.examples, Embeddings):
-            raise UserError(f"{self._tested.name} does not read --features.")
-        if self._job.train_on and isinstance(catalog.examples, Embeddings):
-            raise UserError(f"{self._tested.name} holds features, so it cannot be used with --train-on.")
-        # A low-shot task holds every training example of its base classes.
-        if self.protocol_name == LowShot.name and isinstance(catalog, SourceCatalog):
-            return catalog.capped()
-        return catalog
+    def _leading(self) -> Dataset:
+        """Whose backbone and recipe serve all the training data: in colour if any is, and then the largest images."""
+        datasets = [source.dataset for source in self.sources] or [self.dataset]
+        return max(datasets, key=lambda each: (not each.recipe.grey, each.recipe.size))
 
-    def protocol(self, job: Job) -> Protocol:
-        return PROTOCOLS[self.protocol_name](self.catalog, job)
-
-    def training_protocol(self, part: Protocol) -> Protocol:
-        """Where the model for `part` is trained and validated."""
-        return Transfer([source.catalog for source in self._sources], part) if self._sources else part
+    @property
+    def backbone_name(self) -> str:
+        return self.setup.backbone or (None if self.sources else self.kind.backbone) or self._leading.backbone
 
     @cached_property
     def recipe(self) -> Recipe:
-        recipe = self.dataset.recipe.suited_to(self._backbone_name)
-        given = under("backbone", self._job.settings)
-        return changed(recipe, {key: value for key, value in given.items() if key in field_names(recipe)})
-
-    @property
-    def _backbone_name(self) -> str:
-        return self._job.backbone or self.dataset.backbone
+        """A data set's several views belong to its own backbone's recipe, and to no other's."""
+        recipe, name = self._leading.recipe, self.backbone_name
+        recipe = recipe if name == self._leading.backbone else replace(recipe, views=1)
+        return changed(recipe.suited_to(name), self._backbone_settings)
 
     @cached_property
-    def _backbone(self) -> Backbone:
-        if network := self._registry.backbones.get(self._backbone_name):
-            return network.backbone(self.recipe, self.catalog)
-        on = self.training_protocol(self.protocol(self._job))
-        return load_backbone(
-            self._backbone_name, self.recipe, on.catalog, on.training_classes, on.training_rows, self.cache
-        )
+    def backbone(self) -> Backbone:
+        name, given = self.backbone_name, self._backbone_settings
+        if network := self._stock.registry.backbones.get(name):
+            return network.backbone(self.recipe, given, [self.catalog, *(each.catalog for each in self.sources)])
+        if name in ARCHITECTURES:
+            on, datasets = self.curriculum(self.protocol().parts()[0]), [each.dataset for each in self.sources]
+            about = {
+                "origin": f"trained on the {on.term} classes of {on.catalog.name.replace('+', ', ')}",
+                "terms": "; ".join(each.licence for each in datasets or [self.dataset]),
+            }
+            folder = self._results / "backbones"
+            return trained_backbone(name, self.recipe, on.catalog, on.rows, exposure_of(on), about, folder, self.cache)
+        if is_backbone_file(name):
+            return backbone_from_file(Path(name).expanduser(), given)
+        return self._stock.pretrained(name, self.recipe, given)
+
+    def _features_of(self, catalog: Catalog) -> Features:
+        if isinstance(catalog.examples, Embeddings):
+            return Imported(catalog, self.cache)
+        return Extracted(catalog, self.backbone, self.cache)
 
     @cached_property
     def features(self) -> Features:
-        if isinstance(self.catalog.examples, Embeddings):
-            return imported_features(self.catalog, self.cache)
-        return extracted_features(self.catalog, self._backbone, self.cache)
+        return self._features_of(self.catalog)
 
     @cached_property
     def training_features(self) -> Features:
-        if not self._sources:
+        if not self.sources:
             return self.features
-        return extracted_features(merged([source.catalog for source in self._sources]), self._backbone, self.cache)
+        for source in self.sources:
+            if isinstance(source.catalog.examples, Embeddings):
+                width, own = Imported(source.catalog, self.cache).dim, self.features.dim
+                if width != own:
+                    raise UserError(f"{self.catalog.name} has {own} features, and {source.catalog.name} has {width}.")
+        return self._features_of(merged([source.catalog for source in self.sources]))
 
-    def backbone_settings(self) -> dict[str, Any] | None:
-        encoder = self.features.encoder
-        if encoder is None:
+    @cached_property
+    def why_no_names(self) -> str:
+        """Empty if methods can have the classes' names. No backbone is trained to find out."""
+        catalog = self.catalog
+        may_read = catalog.names and not isinstance(catalog.examples, Embeddings)
+        has_tower = may_read and self.backbone_name not in ARCHITECTURES and self.backbone.encoder.text is not None
+        return why_no_names(catalog, bool(has_tower))
+
+    def recorded_recipe(self) -> dict[str, Any] | None:
+        """The whole recipe of a backbone that was trained here, and how any other is applied."""
+        if not isinstance(self.features, Extracted):
             return None
-        settings = asdict(encoder.recipe)
-        applied = ("size", "fit", "centre", "views")
-        return settings if self.features.backbone in ARCHITECTURES else {key: settings[key] for key in applied}
-
-    def track(self, protocol: Protocol) -> Track:
-        """Clean only if neither the backbone nor meta-training saw a class that should be new."""
-        seen = self.features.seen
-        if seen is None:
-            return "unknown"
-        on = self.training_protocol(protocol)
-        seen_in_all = {*seen, *on.catalog.identities(on.training_classes)}
-        overlap = seen_in_all & self.catalog.identities(protocol.unseen_classes)
-        return "pretrained" if seen == OUTSIDE or overlap else "clean"
+        recipe = asdict(self.backbone.encoder.recipe)
+        return recipe if self.backbone.file else {key: recipe[key] for key in ("size", "fit", "centre", "views")}

@@ -1,65 +1,58 @@
-"""One step of a sweep, and how another process takes it on."""
+"""How another process takes on a step of a sweep."""
 
 import logging
+import multiprocessing
 import os
 import threading
 import traceback
 import uuid
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from benchmark.errors import MissingData, Unsupported, UserError
-from benchmark.result import Result
-from benchmark.running.job import Job
+from benchmark.plugins.registry import Registry
+from benchmark.running.failures import explained
+from benchmark.running.options import Execution
 from benchmark.running.runner import Runner
+from benchmark.runtime.process import set_up_own_process
 from benchmark.runtime.progress import log
 
 
 @dataclass(frozen=True)
-class Step:
-    job: Job
-    threads: int
-    #: Whether it only makes the backbone that all jobs on its data set share.
-    shared: bool = False
-    attempt: int = 1
-
-
-@dataclass(frozen=True)
 class Origin:
-    """What the sweep's relative paths and defaults mean."""
+    """What a worker needs to make the sweep's runner, and what its relative paths and defaults mean."""
 
+    execution: Execution
+    plugins: tuple[Path, ...]
     folder: Path = field(default_factory=Path.cwd)
-    data: str = field(default_factory=lambda: os.environ.get("LOWSHOT_DATA", ""))
+    variables: tuple[tuple[str, str], ...] = field(
+        default_factory=lambda: tuple((name, os.environ.get(name, "")) for name in ("LOWSHOT_DATA", "LOWSHOT_CACHE"))
+    )
     log_level: int = field(default_factory=log.getEffectiveLevel)
     #: A worker outlives a sweep, and files may have changed before the next one.
     sweep: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
-@contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    if count != before:
-        torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        if torch.get_num_threads() != before:
-            torch.set_num_threads(before)
+def start_local_worker(started: Any) -> None:
+    """`started` counts the workers, so that each takes the next GPU. However the parent ends, the worker goes too."""
 
+    def follow_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
 
-def perform(runner: Runner, step: Step) -> Result | None:
-    with using_threads(step.threads):
-        try:
-            if step.shared:
-                runner.prepare(step.job)
-                return None
-            return runner.run(step.job)
-        except SystemExit as error:
-            raise RuntimeError("a plugin tried to exit") from error
+    threading.Thread(target=follow_parent, daemon=True).start()
+    set_up_own_process()
+    # tqdm's own lock is a named semaphore, which a worker that is cut off would leak.
+    tqdm.set_lock(threading.RLock())
+    if (gpus := torch.cuda.device_count()) > 1:
+        with started.get_lock():
+            torch.cuda.set_device(started.value % gpus)
+            started.value += 1
 
 
 # torch's global generators and the working folder belong to the process, so its threads take turns.
@@ -67,20 +60,21 @@ _turn = threading.Lock()
 _runners: dict[Origin, Runner] = {}
 
 
-def perform_elsewhere(origin: Origin, step: Step) -> Result | None:
-    """`perform` in a worker, which gets only names and paths and loads the plugins itself."""
+def perform(origin: Origin, action: str, arguments: tuple[Any, ...]) -> Any:
+    """Call a method of this worker's runner."""
     with _turn, chdir(origin.folder):
-        os.environ["LOWSHOT_DATA"] = origin.data
+        os.environ.update(origin.variables)
         log.setLevel(origin.log_level)
         if not log.hasHandlers():
             log.addHandler(logging.StreamHandler())
         try:
             if origin not in _runners:
                 _runners.clear()
-                _runners[origin] = Runner(step.job.plugins)
-            return perform(_runners[origin], step)
-        except Exception as error:
-            raise _portable(error) from None
+                _runners[origin] = Runner(Registry(origin.plugins), origin.execution)
+            with _runners[origin].compute.active():
+                return getattr(_runners[origin], action)(*arguments)
+        except (Exception, SystemExit) as error:
+            raise _portable(explained(error)) from None
 
 
 def _portable(error: Exception) -> Exception:

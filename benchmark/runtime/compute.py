@@ -1,7 +1,5 @@
 """The one place that chooses the device and the precision."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -21,6 +19,8 @@ class Compute:
 
     device: torch.device
     precision: str = "float32"
+    #: None leaves torch's number of CPU threads as it is.
+    threads: int | None = None
 
     @property
     def reduced_type(self) -> torch.dtype:
@@ -28,38 +28,33 @@ class Compute:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        token = _ACTIVE.set(self)
+        token, before = _ACTIVE.set(self), torch.get_num_threads()
+        if self.threads and self.threads != before:
+            torch.set_num_threads(self.threads)
         try:
             yield
         finally:
             _ACTIVE.reset(token)
+            if torch.get_num_threads() != before:
+                torch.set_num_threads(before)
 
 
 _PLAIN = Compute(torch.device("cpu"))
 _ACTIVE: ContextVar[Compute] = ContextVar("compute", default=_PLAIN)
 
 
-def choose(device: str = "auto", precision: str = "auto") -> Compute:
+def choose(device: str = "auto", precision: str = "auto", threads: int | None = None) -> Compute:
     """Resolve `auto`. bfloat16 is chosen only where it is native, since emulating it is slower."""
     if device == "auto":
         device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
     try:
-        chosen = torch.zeros(1, device=device).device
+        probe = torch.zeros(1, device=device)
+        chosen, _ = probe.device, probe.item()  # Some devices hold no values.
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UserError(f"Cannot use device {device!r}: {str(error).splitlines()[0]}") from error
     if precision == "auto":
         precision = "bfloat16" if _has_bfloat16(chosen) else "float32"
-    _reuse_freed_memory()
-    return Compute(chosen, precision)
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel; faulting it in again can double a step's time."""
-    if platform.libc_ver()[0] == "glibc":
-        m_trim_threshold, m_mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(m_mmap_threshold, 256 << 20)
-        mallopt(m_trim_threshold, 1 << 30)
+    return Compute(chosen, precision, threads)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

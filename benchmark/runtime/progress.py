@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
 
@@ -13,15 +13,18 @@ log = logging.getLogger("benchmark")
 
 
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
-    """Iterate with a bar and an estimate. Quick loops show nothing, and log files get few updates."""
+    """Iterate with a bar and an estimate."""
+    return tqdm(items, **_look(label, total))
+
+
+def bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+    """A bar that the caller advances. With no `unit` it shows a share, and no count."""
+    layout = None if unit else "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
+    return tqdm(unit=f" {unit}", initial=done, bar_format=layout, **_look(label, total))
+
+
+def _look(label: str, total: int | None) -> dict[str, Any]:
+    """Quick loops show nothing, and log files get few updates."""
     interval = 0.2 if sys.stderr.isatty() else 20.0
-    return tqdm(
-        items,
-        desc=label,
-        total=total,
-        leave=False,
-        delay=max(1.0, interval),
-        mininterval=interval,
-        maxinterval=60.0,
-        disable=not log.isEnabledFor(logging.INFO),
-    )
+    timing = {"delay": max(1.0, interval), "mininterval": interval, "maxinterval": 60.0}
+    return timing | {"desc": label, "total": total, "leave": False, "disable": not log.isEnabledFor(logging.INFO)}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.runtime.progress import track
+from benchmark.runtime.progress import bar
 from benchmark.runtime.stopwatch import off_the_clock
 from benchmark.storage.cache import Cache, read_checked, write_checked
 
@@ -39,16 +39,17 @@ class RowStore:
         found = np.searchsorted(self._rows, rows).clip(max=len(self._rows) - 1)
         return np.where(self._rows[found] == rows, self._places[found], -1)
 
-    def ensure(self, rows: Rows, compute: Callable[[Rows], Array], label: str) -> None:
+    def ensure(self, rows: Rows, compute: Callable[[Rows], Array], label: str, chunk: int = _CHUNK) -> None:
         """Compute and store those of `rows` that no earlier run has."""
         if (self.places(rows) >= 0).all():
             return
         with off_the_clock(), self._cache.entry(self._kind, self._key) as folder:
             manifest = self._open(folder)
             missing = np.unique(rows[self.places(rows) < 0])
-            for start in track(range(0, len(missing), _CHUNK), label):
-                chunk = missing[start : start + _CHUNK]
-                manifest = self._append(folder, manifest, chunk, compute(chunk))
+            with bar(label, len(missing), "examples") as progress:
+                for part in np.split(missing, range(0, len(missing), min(chunk, _CHUNK)))[1:]:
+                    manifest = self._append(folder, manifest, part, compute(part))
+                    progress.update(len(part))
             self._verified = manifest
             self._map(folder, manifest)
 

@@ -1,6 +1,7 @@
 """Weights and training checkpoints, as checksummed safetensors."""
 
 import json
+import os
 import time
 import zlib
 from collections.abc import Callable
@@ -41,10 +42,13 @@ class Weights:
         flat = {name: value.cpu().contiguous().view(-1) for name, value in self.tensors.items()}
         return digest({name: zlib.crc32(value.view(torch.uint8).numpy().data) for name, value in flat.items()})
 
-    def save(self, path: Path) -> None:
+    def content(self) -> bytes:
         tensors = {name: value.contiguous() for name, value in self.tensors.items()}
         metadata = {"notes": json.dumps(self.notes), "checksum": digest(self.fingerprint(), self.notes)}
-        write_atomically(path, safetensors.torch.save(tensors, metadata))
+        return safetensors.torch.save(tensors, metadata)
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.content())
 
     @classmethod
     def load(cls, path: Path) -> "Weights | None":
@@ -56,6 +60,14 @@ class Weights:
             if digest(weights.fingerprint(), weights.notes) == metadata["checksum"]:
                 return weights
         return None
+
+
+def is_our_file(path: Path, note: str) -> bool:
+    """Whether `Weights.save` wrote it with this note, damaged since or not."""
+    if not os.path.isfile(path):  # noqa: PTH113 - it takes any text, however long
+        return False
+    with path.open("rb") as file:
+        return rb"\"%s\":" % note.encode() in file.read(1024)
 
 
 def cached_weights(cache: Cache, kind: str, key: str, train: Callable[[Path], Weights]) -> Weights:

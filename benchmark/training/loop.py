@@ -1,5 +1,6 @@
 """The one meta-training loop, for frozen features and end to end."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,26 +9,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.core.groups import Ints
 from benchmark.core.method import Training
 from benchmark.core.model import Model
-from benchmark.core.support import Support
-from benchmark.protocols.protocol import Protocol
-from benchmark.runtime.compute import generator, seeded
+from benchmark.core.stage import Stage
+from benchmark.errors import UserError
+from benchmark.protocols.curriculum import Curriculum
+from benchmark.protocols.episodes import Episodes
+from benchmark.runtime.compute import current, generator, on_device, seeded
 from benchmark.runtime.digest import random_stream
-from benchmark.runtime.progress import log, track
+from benchmark.runtime.progress import bar
 from benchmark.runtime.stopwatch import Stopwatch
 from benchmark.storage.weights import Checkpoint, Weights
 from benchmark.training.episodes import training_episodes
 
+META_TRAINING = Stage("meta-training", 1)
 _GRADIENT_NORM = 10.0
+_LOSS = "summed loss"
 
 
 def meta_train(
     model: Model,
     training: Training,
-    protocol: Protocol,
-    take: Callable[[Ints, torch.Generator], Tensor],
+    curriculum: Curriculum,
+    scores_of: Callable[[Episodes, torch.Generator], Tensor],
     validate: Callable[[], float],
     checkpoint_path: Path,
 ) -> Weights:
@@ -35,36 +39,50 @@ def meta_train(
 
     Every draw depends on the seed and the step alone, so a resumed run ends as an unbroken one does.
     """
-    seed, optimiser = protocol.job.seed, _optimiser(model, training)
+    seed, optimiser = curriculum.seed, _optimiser(model, training)
     checkpoint = Checkpoint(checkpoint_path, model, optimiser)
-    saved = checkpoint.restore() or Weights({}, {"step": 0, "kept": 0, "scores": {}, "seconds": {}})
-    best, notes, stopwatch = saved.tensors, dict(saved.notes), Stopwatch(**saved.notes["seconds"])
-    scores: dict[str, float] = notes["scores"]
-    checks = _validation_steps(training)
-    for step in track(range(notes["step"], training.steps + 1), "meta-train (at most)"):
-        if step in checks:
-            model.eval()
-            with torch.no_grad():
-                score = round(validate(), 3)
-            log.debug("step %d: validation %.2f", step, score)
-            if score > max(scores.values(), default=-1):
-                best, notes["kept"] = Weights.of(model).tensors, step
-            scores[str(step)] = score
-            if step == training.steps or checks.index(step) - checks.index(notes["kept"]) >= training.patience:
-                break
-        rng = random_stream("training", seed, step)
-        episodes = training_episodes(protocol.training_rows, protocol.training_families, training, rng)
-        noise = generator("training", seed, step)
-        model.train()
-        with seeded("layers", seed, step):
-            support = Support(take(episodes.support, noise), episodes.counts, episodes.base_classes)
-            logits = model.fit(support, noise)(take(episodes.queries, noise))
-        optimiser.zero_grad()
-        functional.cross_entropy(logits.flatten(0, 1), support.on_device(episodes.labels).flatten()).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_NORM, foreach=True)
-        optimiser.step()
-        checkpoint.save_if_due(Weights(best, notes | {"step": step + 1, "seconds": stopwatch.read().model_dump()}))
-    return Weights(best, {"kept": notes["kept"], "scores": scores, "seconds": stopwatch.read().model_dump()})
+    start = {"step": 0, "kept": 0, "scores": {}, "losses": {}, "seconds": {}}
+    saved = checkpoint.restore() or Weights({_LOSS: torch.zeros(())}, start)
+    best, notes, stopwatch = dict(saved.tensors), dict(saved.notes), Stopwatch(**saved.notes["seconds"])
+    # Summed on the device, so that no step waits for its loss.
+    summed_loss, checks = best.pop(_LOSS).to(current().device), _validation_steps(training)
+    scores, losses = notes["scores"], notes["losses"]
+
+    def end() -> int:
+        """Where training stops unless validation improves. The bar runs to there, not to the far upper bound."""
+        return checks[min(checks.index(notes["kept"]) + training.patience, len(checks) - 1)]
+
+    with bar("meta-train, if it improves no more", end(), "steps", notes["step"]) as progress:
+        for step in range(notes["step"], training.steps + 1):
+            if step in checks:
+                score = validate()
+                if score > max(scores.values(), default=-1):
+                    best, notes["kept"] = Weights.of(model).tensors, step
+                scores[str(step)] = score
+                if step:
+                    loss = float(summed_loss) / (step - checks[checks.index(step) - 1])
+                    if not math.isfinite(loss):
+                        raise UserError(f"Its loss is not finite by step {step}. Lower training.rate.")
+                    losses[str(step)], summed_loss = round(loss, 4), torch.zeros_like(summed_loss)
+                    progress.total = end()
+                    progress.set_postfix_str(f"loss {loss:.3f}, validation {score:.1f}", refresh=False)
+                if step == end():
+                    break
+            rng = random_stream("training", seed, step)
+            episodes = training_episodes(curriculum.rows, curriculum.families, training, rng)
+            model.train()
+            with seeded("layers", seed, step):
+                logits = scores_of(episodes, generator("training", seed, step))
+            objective = functional.cross_entropy(logits.flatten(0, 1), on_device(episodes.labels).flatten())
+            optimiser.zero_grad()
+            objective.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_NORM)
+            optimiser.step()
+            summed_loss += objective.detach()
+            notes |= {"step": step + 1, "seconds": stopwatch.read().model_dump()}
+            checkpoint.save_if_due(Weights(best | {_LOSS: summed_loss}, notes))
+            progress.update()
+    return Weights(best, notes | {"seconds": stopwatch.read().model_dump()})
 
 
 def _validation_steps(training: Training) -> list[int]:

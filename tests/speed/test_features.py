@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from benchmark.training.regime import training_inputs
 from workloads import Stage, generated
 
 from benchmark.core.model import augment
@@ -15,7 +16,6 @@ from benchmark.plugins.registry import Registry
 from benchmark.protocols.episodes import rows_of
 from benchmark.runtime.compute import current, generator
 from benchmark.training.loop import meta_train
-from benchmark.training.regime import training_inputs
 
 pytestmark = pytest.mark.usefixtures("tuned")
 REGISTRY = Registry()

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from benchmark.training.regime import training_inputs
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, Sampler, TensorDataset
@@ -12,7 +13,6 @@ from workloads import Stage, generated
 
 from benchmark.protocols.episodic import Episodic
 from benchmark.training.loop import meta_train
-from benchmark.training.regime import training_inputs
 
 pytestmark = pytest.mark.usefixtures("tuned")
 
