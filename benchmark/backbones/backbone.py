@@ -1,6 +1,6 @@
 """A backbone: weights, their own preprocessing, and what they have seen."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,8 +19,10 @@ ADJUSTABLE = ("fit", "views")
 @dataclass(frozen=True)
 class Backbone:
     name: str
-    #: Shared by every method, so it is frozen. Whatever trains or adapts it takes a copy.
-    encoder: Encoder
+    #: Gives the same encoder each time. The first call may take seconds.
+    load: Callable[[], Encoder]
+    recipe: Recipe
+    has_text_tower: bool
     #: A digest of the weights and of how they are applied.
     fingerprint: str
     exposure: Exposure
@@ -28,11 +30,21 @@ class Backbone:
     #: For one that was trained here, the content of its file.
     file: Weights | None = None
 
+    @property
+    def encoder(self) -> Encoder:
+        """Shared by every method, so it is frozen. Whatever trains or adapts it takes a copy."""
+        return self.load()
+
     @classmethod
     def of(cls, name: str, encoder: Encoder, exposure: Exposure, identity: object = None, **more: Any) -> Self:
         """`identity` is whatever decides its features besides the weights and the recipe."""
         fingerprint = digest(Weights.of(encoder).fingerprint(), encoder.recipe.application(), identity)
-        return cls(name, encoder.to(current().device).eval().requires_grad_(False), fingerprint, exposure, **more)
+        ready = frozen(encoder)
+        return cls(name, lambda: ready, encoder.recipe, encoder.text is not None, fingerprint, exposure, **more)
+
+
+def frozen(encoder: Encoder) -> Encoder:
+    return encoder.to(current().device).eval().requires_grad_(False)
 
 
 def adjusted(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:

@@ -14,6 +14,7 @@ from benchmark.backbones.encoder import EMBEDDING, Encoder
 from benchmark.backbones.pixels import Pixels
 from benchmark.core.exposure import OUTSIDE, UNKNOWN, Exposure
 from benchmark.core.groups import Ints
+from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog, Embeddings, Images
 from benchmark.errors import UserError
 from benchmark.runtime.compute import current, generator, on_device, resident_bytes
@@ -82,14 +83,18 @@ class Imported(Features):
 class Extracted(Features):
     def __init__(self, catalog: Catalog, backbone: Backbone, cache: Cache) -> None:
         assert isinstance(catalog.examples, Images)
-        self.catalog, self.cache, self.backbone, self.encoder = catalog, cache, backbone, backbone.encoder
+        self.catalog, self.cache, self.backbone = catalog, cache, backbone
         self.backbone_name, self.backbone_fingerprint = backbone.name, backbone.fingerprint
-        self.pixels = Pixels(catalog.examples, catalog.content, self.encoder.recipe, cache)
+        self.pixels = Pixels(catalog.examples, catalog.content, self.backbone.recipe, cache)
         self.fingerprint = digest(backbone.fingerprint, self.pixels.key, EMBEDDING)
         self.exposure = backbone.exposure
-        self.dim, self._type = cache.memo("probes", digest(backbone.fingerprint), partial(_probe, self.encoder))
-        self._chunk = _BATCHES_IN_CHUNK * batch_size(self.encoder)
+        self.dim, self._type = cache.memo("probes", digest(backbone.fingerprint), lambda: _probe(self.encoder))
+        self._chunk = _BATCHES_IN_CHUNK * batch_size(backbone.recipe)
         super().__init__(self._store_of(0), partial(self._embedded, 0), self._chunk)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.backbone.encoder
 
     def _store_of(self, view: int) -> RowStore:
         key = digest(self.fingerprint, current().precision, self._type, view)
@@ -98,7 +103,7 @@ class Extracted(Features):
     def _embedded(self, view: int, rows: Ints) -> Array:
         def randomly(chunk: Ints) -> Tensor:
             pairs = zip(self.pixels.take(chunk).split(1), chunk.tolist(), strict=True)
-            return torch.cat([random_view(x, self.encoder.recipe, generator("view", view, row)) for x, row in pairs])
+            return torch.cat([random_view(x, self.backbone.recipe, generator("view", view, row)) for x, row in pairs])
 
         features = embed(self.encoder, randomly if view else self.pixels.take, rows).to(getattr(torch, self._type))
         if len(bad := rows[~features.isfinite().all(1).cpu().numpy()]):
@@ -119,8 +124,8 @@ class Extracted(Features):
         return self._views[:count]
 
 
-def batch_size(encoder: Encoder) -> int:
-    on_cpu = min(max(_BATCH_PIXELS // encoder.recipe.side**2, 8), 128)
+def batch_size(recipe: Recipe) -> int:
+    on_cpu = min(max(_BATCH_PIXELS // recipe.side**2, 8), 128)
     return on_cpu if current().device.type == "cpu" else 16 * on_cpu
 
 
@@ -128,7 +133,8 @@ def batch_size(encoder: Encoder) -> int:
 def embed(encoder: Encoder, images: Callable[[Ints], Tensor], rows: Ints) -> Tensor:
     """[len(rows), dim]."""
     # Every batch is full, so that an image's features do not depend on which others were asked for.
-    batches = np.pad(rows, (0, -len(rows) % batch_size(encoder)), "edge").reshape(-1, batch_size(encoder))
+    size = batch_size(encoder.recipe)
+    batches = np.pad(rows, (0, -len(rows) % size), "edge").reshape(-1, size)
     return torch.cat([encoder(images(chunk)) for chunk in batches])[: len(rows)]
 
 

@@ -24,11 +24,12 @@ class Pixels:
     """Decodes on demand, or once for rows that training will read many times."""
 
     def __init__(self, images: Images, content: str, recipe: Recipe, cache: Cache) -> None:
-        self._images = images
-        self._form = (recipe.side, recipe.fit, recipe.grey)
+        form = (recipe.side, recipe.fit, recipe.grey)
+        own = (recipe.fitted_side, recipe.resize) if recipe.resize else None
+        self._decode_row = lambda row: decode(images, row, *form, own)
         self._row_bytes = recipe.side**2 * (1 if recipe.grey else 3)
-        self.key = digest(content, self._form, DECODING)
-        self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(self._form)})
+        self.key = digest(content, (*form, own) if own else form, DECODING)
+        self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(form)})
 
     def ensure(self, rows: Ints) -> None:
         """Cache these rows, unless they would fill the disk."""
@@ -44,7 +45,7 @@ class Pixels:
 
     def _decode(self, rows: Ints) -> NDArray[np.uint8]:
         def decode_all(share: Ints) -> NDArray[np.uint8]:
-            return np.stack([decode(self._images, row, *self._form) for row in share.tolist()])
+            return np.stack([self._decode_row(row) for row in share.tolist()])
 
         threads = min(torch.get_num_threads(), len(rows))
         with ThreadPoolExecutor(threads) as pool:

@@ -28,15 +28,15 @@ def why_no_names(catalog: Catalog, has_text_tower: bool) -> str:
 
 def naming_of(features: Features, prompt: str | None) -> Naming | None:
     """None where there are no names. Several prompts, parted by `|`, are averaged."""
-    catalog, tower = features.catalog, features.encoder.text if isinstance(features, Extracted) else None
-    if why_no_names(catalog, tower is not None):
+    catalog = features.catalog
+    if why_no_names(catalog, isinstance(features, Extracted) and features.backbone.has_text_tower):
         return None
     if isinstance(catalog.examples, Embeddings):
         if prompt is not None:
             raise Unsupported("these features bring their text features ready made, so no prompt can be set")
         text = np.array(catalog.examples.text, np.float32)
         return Naming(catalog.classes_of, functional.normalize(on_device(text), dim=-1), None, digest(text))
-    assert tower is not None
+    assert isinstance(features, Extracted)
     assert catalog.names is not None
     prompts = catalog.prompts if prompt is None else [each.strip() for each in prompt.split("|")]
     if bare := [each for each in prompts if "{}" not in each]:
@@ -46,6 +46,8 @@ def naming_of(features: Features, prompt: str | None) -> Naming | None:
 
     @torch.no_grad()
     def embedded(places: Ints) -> Array:
+        tower = features.encoder.text
+        assert tower is not None
         vectors: Array = tower(sentences.ravel()[places].tolist()).float().cpu().numpy()
         return vectors
 

@@ -17,6 +17,19 @@ ARCHITECTURES = {
 }
 
 Size = Annotated[int, Field(ge=16, le=1024)]
+Fit = Literal["crop", "stretch", "pad", "aligned"]
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Another library's way to resize and crop, which is followed to the pixel."""
+
+    #: The name of one of Pillow's.
+    filter: str
+    #: Whether a crop that cannot be centred starts half a pixel early, and not at the even one of two places.
+    rounds_down: bool = False
+    #: The colour of padding.
+    fill: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -25,8 +38,8 @@ class Recipe:
 
     #: Side of the network's input, in pixels.
     size: Size = 84
-    #: `crop` keeps proportions, `stretch` keeps everything, `aligned` is Meta-Dataset's stretch.
-    fit: Literal["crop", "stretch", "aligned"] = "crop"
+    #: `crop` keeps proportions, `stretch` keeps everything, `pad` both; `aligned` is Meta-Dataset's stretch.
+    fit: Fit = "crop"
     #: The central share of the fitted square that is seen at test time.
     centre: Annotated[float, Field(ge=0.5, le=1)] = 1.0
     grey: bool = False
@@ -55,15 +68,21 @@ class Recipe:
     least_crop: Annotated[float, Field(ge=0.1, le=1)] | None = None
     #: What the rotation loss turns: extra copies, or half of the batch itself, which costs no time.
     turn: Literal["copies", "batch"] = "copies"
+    #: A pretrained model's own. Images are then decoded straight to the part that it sees.
+    resize: Resize | None = None
 
     @property
     def side(self) -> int:
         """Side of the decoded square."""
+        return self.size if self.resize else self.fitted_side
+
+    @property
+    def fitted_side(self) -> int:
         return round(self.size / self.centre)
 
     def application(self) -> dict[str, Any]:
         """How a trained network is applied to an image. Beside the weights, this decides the board."""
-        applied = ("size", "fit", "centre", "grey", "views", *(("augment",) if self.views > 1 else ()))
+        applied = ("size", "fit", "centre", "grey", "resize", "views", *(("augment",) if self.views > 1 else ()))
         return differences(self, {name: getattr(self, name) for name in applied})
 
     def suited_to(self, backbone: str) -> "Recipe":

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from benchmark.core.recipe import Resize
 from benchmark.core.stage import Stage
 from benchmark.data.catalog import Images
 from benchmark.errors import UserError
@@ -17,23 +18,56 @@ MAX_PIXELS = 120_000_000
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def decode(images: Images, row: int, side: int, fit: str, grey: bool) -> NDArray[np.uint8]:
-    """[side, side, channels]. A file that cannot be read is an error, never skipped."""
+def decode(
+    images: Images, row: int, side: int, fit: str, grey: bool, own: tuple[int, Resize] | None = None
+) -> NDArray[np.uint8]:
+    """[side, side, channels]. A file that cannot be read is an error, never skipped.
+
+    `own` is a pretrained model's: the side that it resizes to before it crops, and how.
+    """
     try:
         with images.open(row) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width} × {image.height} is over the limit of {MAX_PIXELS:,} pixels")
-            if fit != "aligned":
+            if fit != "aligned" and not own:
                 image.draft(None, (side, side))  # JPEG can decode straight to a smaller size.
             picture = _eight_bit(ImageOps.exif_transpose(image)).convert("L" if grey else "RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"Cannot read the image {images.name(row)}: {error}") from error
-    if fit == "crop":
+    if own or fit == "pad":
+        picture = resized(picture, side, fit, *(own or (side, Resize("bicubic"))))
+    elif fit == "crop":
         picture = ImageOps.fit(picture, (side, side), Image.Resampling.BICUBIC)
     elif fit == "stretch":
         picture = picture.resize((side, side), Image.Resampling.BICUBIC)
     pixels = np.atleast_3d(np.asarray(picture, np.uint8))
     return _resize_aligned(pixels, side) if fit == "aligned" else pixels
+
+
+def resized(picture: Image.Image, side: int, fit: str, fitted: int, how: Resize) -> Image.Image:
+    """Fitted to a square of `fitted` pixels, and cut to its central `side`, in whole pixels as torchvision does it."""
+    if fit == "crop":
+        size = [int(fitted * length / min(picture.size)) for length in picture.size]
+    else:
+        size = [
+            max(round(fitted * length / max(picture.size)), 1) if fit == "pad" else fitted for length in picture.size
+        ]
+
+    def start(length: int) -> int:
+        if length < side:
+            return -((side - length) // 2)
+        return (length - side) // 2 if how.rounds_down else round((length - side) / 2)
+
+    left, top = map(start, size)
+    resample = Image.Resampling[how.filter.upper()]
+    if size[0] * size[1] > 64 * fitted**2:  # A thin strip would be enlarged to gigabytes, to keep one square of it.
+        scale = min(picture.size) / fitted
+        return picture.resize(
+            (side, side), resample, (left * scale, top * scale, (left + side) * scale, (top + side) * scale)
+        )
+    square = Image.new(picture.mode, (side, side), how.fill[: len(picture.mode)] or 0)
+    square.paste(picture.resize((size[0], size[1]), resample), (-left, -top))
+    return square
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -183,7 +183,7 @@ class Runner:
             "backbone": features.backbone_name,
             "backbone_fingerprint": features.backbone_fingerprint,
             "backbone_origin": bench.backbone.origin if extracted else "trained elsewhere",
-            "views": bench.backbone.encoder.recipe.views if extracted else 1,
+            "views": bench.backbone.recipe.views if extracted else 1,
         }
 
 

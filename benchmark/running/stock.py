@@ -74,5 +74,5 @@ class Stock:
         key = digest(name, suggested.augment, suggested.size if ":" in name else None, dict(given))
         if self._last_backbone is None or self._last_backbone[0] != key:
             self._last_backbone = None
-            self._last_backbone = key, load_pretrained(name, suggested, given)
+            self._last_backbone = key, load_pretrained(name, suggested, given, self.cache)
         return self._last_backbone[1]

@@ -135,12 +135,12 @@ class Workbench:
         """Empty if methods can have the classes' names. No backbone is trained to find out."""
         catalog = self.catalog
         may_read = catalog.names and not isinstance(catalog.examples, Embeddings)
-        has_tower = may_read and self.backbone_name not in ARCHITECTURES and self.backbone.encoder.text is not None
+        has_tower = may_read and self.backbone_name not in ARCHITECTURES and self.backbone.has_text_tower
         return why_no_names(catalog, bool(has_tower))
 
     def recorded_recipe(self) -> dict[str, Any] | None:
         """The whole recipe of a backbone that was trained here, and how any other is applied."""
         if not isinstance(self.features, Extracted):
             return None
-        recipe = asdict(self.backbone.encoder.recipe)
+        recipe = asdict(self.backbone.recipe)
         return recipe if self.backbone.file else {key: recipe[key] for key in ("size", "fit", "centre", "views")}
