@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -156,10 +157,10 @@ class Result(_Record):
         write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
     @classmethod
-    def load(cls, path: Path) -> "Result":
-        """A file of any released format."""
+    def load(cls, path: Path, parse: Callable[[bytes], Any] = from_json) -> "Result":
+        """A file of any released format. Another `parse` can leave out fields that a reader does not need."""
         try:
-            fields = from_json(path.read_bytes())
+            fields = parse(path.read_bytes())
             version = fields.get("format_version", 1)
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has format version {version}; upgrade lowshot-bench.")

@@ -17,22 +17,26 @@ class Format(StrEnum):
 
 
 def command(
-    a: Annotated[str, Argument(help="A method, or a row such as 'pn[end to end]' or 'pn[training.steps=500]'.")],
+    a: Annotated[str, Argument(help="A method, or a row such as 'pn[end to end]', 'pn[tuned]' or 'pn[yours]'.")],
     b: Annotated[str, Argument(help="The row to subtract.")],
     results: options.Results = Path("results"),
+    reference: options.Reference = False,
     format: Annotated[Format, Option(help="csv and json have one record for each difference.")] = Format.TABLE,
     output: options.Output = None,
+    force: options.Force = False,
     dataset: options.Dataset = None,
     backbone: options.Backbone = None,
     track: options.Track = None,
     protocol: options.Protocol = None,
+    split: options.Split = None,
     shots: options.Shots = None,
     metric: options.Metric = None,
 ) -> None:
     """Show A minus B on the same tasks, with its interval and a verdict."""
     from benchmark.reporting.comparison import comparisons, render
-    from benchmark.reporting.selection import Filters, select
+    from benchmark.reporting.selection import Filters
 
-    filters = Filters.of(shots, metric, dataset=dataset, backbone=backbone, track=track, protocol=protocol)
-    with options.naming_damage() as on_damage:
-        options.deliver(render(comparisons(a, b, select(results, filters, on_damage), filters.view), format), output)
+    filters = Filters.of(shots, metric, dataset=dataset, backbone=backbone, track=track, protocol=protocol, split=split)
+    options.deliver(
+        lambda note: render(comparisons(a, b, results, filters, reference, note), format), results, output, force
+    )

@@ -1,6 +1,7 @@
 """`leaderboard`, `compare` and `figures` as functions.
 
-A filter is a name, names with commas, or a list; names may hold wildcards. A damaged result file gives a warning.
+A filter is a name, names with commas, or a list; names may hold wildcards. `reference=True` adds the runs that ship
+with the package. A damaged result file gives a warning.
 """
 
 import warnings
@@ -11,11 +12,11 @@ from typing import TypedDict, Unpack
 import pandas as pd
 
 from benchmark.errors import UserError
-from benchmark.reporting import comparison, records
+from benchmark.reporting import comparison
 from benchmark.reporting.frames import frame
-from benchmark.reporting.leaderboard import Leaderboard
-from benchmark.reporting.selection import Filters, select
-from benchmark.runtime.progress import log
+from benchmark.reporting.gallery import write_figures
+from benchmark.reporting.leaderboard import Leaderboard, Request
+from benchmark.reporting.selection import Filters
 
 Names = str | Sequence[str] | None
 
@@ -25,6 +26,7 @@ class BoardFilters(TypedDict, total=False):
     backbone: Names
     track: Names
     protocol: Names
+    split: Names
 
 
 def leaderboard(
@@ -34,11 +36,15 @@ def leaderboard(
     shots: int | str | Sequence[int] | None = None,
     metric: Names = None,
     published: bool = False,
+    reference: bool = False,
+    summary: bool = False,
+    times: bool | None = None,
     **filters: Unpack[BoardFilters],
 ) -> pd.DataFrame:
-    """One row for each figure, in percent, with seeds pooled."""
+    """One row for each figure, in percent, with seeds pooled. The `summary` has a column for each data set."""
     chosen = Filters.of(shots, metric, method=method, **filters)
-    return frame(Leaderboard.read(Path(results), chosen, published, _warn).records(), records.COLUMNS)
+    request = Request("csv", reference, summary, published, times)
+    return frame(*Leaderboard.read(Path(results), chosen, request, _warn).records())
 
 
 def compare(
@@ -48,11 +54,11 @@ def compare(
     *,
     shots: int | str | Sequence[int] | None = None,
     metric: Names = None,
+    reference: bool = False,
     **filters: Unpack[BoardFilters],
 ) -> pd.DataFrame:
     """a − b on the same tasks, on each board that has both. A row is named as in `pn[end to end]`."""
-    chosen = Filters.of(shots, metric, **filters)
-    found = comparison.comparisons(a, b, select(Path(results), chosen, _warn), chosen.view)
+    found = comparison.comparisons(a, b, Path(results), Filters.of(shots, metric, **filters), reference, _warn)
     return frame(comparison.records_of(found), comparison.COLUMNS)
 
 
@@ -61,13 +67,13 @@ def figures(
     output: str | Path | None = None,
     *,
     method: Names = None,
+    reference: bool = False,
+    force: bool = False,
     **filters: Unpack[BoardFilters],
 ) -> list[Path]:
     """Write each board's figures under `output`, by default `<results>/figures`. Skipped ones are logged."""
-    from benchmark.reporting.gallery import write_figures  # matplotlib and scikit-learn are slow to import.
-
-    boards = select(Path(results), Filters.of(method=method, **filters), _warn, to_draw=True)
-    return list(write_figures(boards, Path(output or Path(results) / "figures"), log.warning))
+    chosen, folder = Filters.of(method=method, **filters), Path(output) if output else None
+    return list(write_figures(Path(results), chosen, reference, _warn, folder, force))
 
 
 def _warn(error: UserError) -> None:

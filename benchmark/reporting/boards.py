@@ -1,66 +1,101 @@
 """Boards: the groups of runs that met the same tasks on the same features, and so may be ranked together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
-from benchmark.reporting.rows import Cell, Row, Slot, row_key
+from benchmark.reporting import names, stats
+from benchmark.reporting.rows import Cell, Row, Slot, recency, row_key
+from benchmark.reporting.stats import Design, Estimate
 from benchmark.result import Result
-from benchmark.runtime.digest import digest
 
 T = TypeVar("T")
-
-#: The columns of the paper's Table 1 with the base classes, and the one episodic metric.
-HEADLINE_METRICS = ("novel_top5", "base_top5", "joint_top5", "joint_prior_top5", "accuracy")
-VALIDATION_WARNING = "VALIDATION CLASSES: these scores are for tuning. Do not report them as test results."
 
 
 class _Titled(Protocol):
     id: str
-    title: str
+    suffix: str
+
+    def title(self) -> str: ...
 
 
 class Board:
-    def __init__(self, results: Sequence[Result]) -> None:
+    def __init__(self, results: Sequence[Result], reference: Sequence[Result] | None = None) -> None:
+        """With `reference`, the shipped runs of this board, `results` are the user's and have rows of their own."""
         #: Stands for what all of the runs share.
-        self.run = max(results, key=lambda run: (run.created.timestamp(), run.key))
-        self.id = _board_key(self.run)[:6]
-        self.title = title_of(self.run.dataset, self.run)
-        self.notes = sorted({note for run in results for note in run.notes})
-        rows = [Row(runs) for runs in grouped(results, row_key)]
-        self.rows = sorted(rows, key=lambda row: row.label)
-        self.slots = sorted({slot for row in rows for slot in row.cells}, key=_column_order)
+        self.run = run = max(reference or results, key=recency)
+        self.id = run.board[:6]
+        #: Tells it from boards with the same title.
+        self.suffix = ""
+        self.rows = [Row(runs, yours=reference is not None) for runs in grouped(results, row_key)]
+        self.rows += [Row(runs) for runs in grouped(reference or (), row_key)]
+        self.rows.sort(key=lambda row: row.label)
+        shown = [each for row in self.rows for each in row.runs]
+        self.notes = sorted({note for each in shown for note in each.notes})
+        self.views = max(each.views for each in shown)
+        self.slots = sorted(set().union(*(row.cells for row in self.rows)), key=self.column_order)
         self.metrics = {slot.metric for slot in self.slots}
-        self.rank_by(self.headline[0])
+        self.headline = [slot for slot in self.slots if slot.metric in run.scoring.headline] or self.slots
+        for slots in grouped(self.slots, self.design):
+            cells = [row.cells[slot] for row in self.rows for slot in slots if slot in row.cells]
+            found = stats.estimates([cell.scores for cell in cells], self.design(slots[0]))
+            for cell, estimate in zip(cells, found, strict=True):
+                cell.estimate = estimate
+        self.rows = self.ranked_by(self.headline[0])
 
-    @cached_property
-    def headline(self) -> list[Slot]:
-        return [slot for slot in self.slots if slot.metric in HEADLINE_METRICS] or self.slots
+    def title(self, readable: bool = False) -> str:
+        return title_of(self.run.dataset, self, readable) + self.suffix
 
-    def rank_by(self, slot: Slot) -> None:
-        self.rows.sort(key=lambda row: -row.cells[slot].estimate.mean if slot in row.cells else float("inf"))
+    def design(self, slot: Slot) -> Design:
+        return Design.ONE_TASK if self.is_constant(slot) else Design(self.run.scoring.interval)
+
+    def is_constant(self, slot: Slot) -> bool:
+        return slot.metric in self.run.scoring.constant
+
+    def ranked_by(self, slot: Slot) -> list[Row]:
+        """The inductive rows, then the transductive ones."""
+        cells = self.column(slot)
+        return sorted(self.rows, key=lambda row: (row.transductive, -cells[row].estimate.mean if row in cells else 1e9))
 
     def column(self, slot: Slot) -> dict[Row, Cell]:
+        if slot.shots is None and self.is_constant(slot):
+            # Every number of shots repeats the same figure; the one with most seeds stands for all.
+            repeats = [self.column(each) for each in self.slots if each.metric == slot.metric and each.shots]
+            pairs = sorted((pair for cells in repeats for pair in cells.items()), key=lambda pair: -len(pair[1].scores))
+            if pairs:
+                return dict(reversed(pairs))
         return {row: row.cells[slot] for row in self.rows if slot in row.cells}
+
+    def columns(self, slots: Iterable[Slot]) -> list[Slot]:
+        """A metric that shots do not change needs one column."""
+        return list(dict.fromkeys(Slot(slot.metric, None) if self.is_constant(slot) else slot for slot in slots))
+
+    def lead(self, a: Row, b: Row, slot: Slot) -> Estimate:
+        return stats.differences([a.cells[slot].scores], [b.cells[slot].scores], self.design(slot))[0]
 
     def shots(self, metric: str) -> list[int]:
         return [slot.shots for slot in self.slots if slot.metric == metric and slot.shots is not None]
 
+    def column_order(self, slot: Slot) -> tuple[int, str, int]:
+        headline = self.run.scoring.headline
+        return headline.index(slot.metric) if slot.metric in headline else len(headline), slot.metric, slot.shots or 0
 
-def boards_of(results: Iterable[Result]) -> list[Board]:
-    boards = [Board(runs) for runs in grouped((run for run in results if run.figures), _board_key)]
+
+def boards_of(results: Iterable[Result], reference: Iterable[Result] | None = None) -> list[Board]:
+    """Test boards first."""
+    own, shipped = _by_board(results), _by_board(reference or ())
+    boards = [Board(own[key], None if reference is None else shipped[key]) for key in own | shipped]
     tell_apart(boards)
-    return sorted(boards, key=lambda board: (split_of(board.run) != "test", board.title))
+    return sorted(boards, key=lambda board: (split_of(board.run) != "test", board.title()))
 
 
 def tell_apart(boards: Iterable[_Titled]) -> None:
-    for namesakes in grouped(boards, lambda board: board.title):
+    for namesakes in grouped(boards, lambda board: board.title()):
         for board in namesakes if len(namesakes) > 1 else ():
-            board.title += f" ({board.id})"
+            board.suffix = f" ({board.id})"
 
 
-def grouped(items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -71,37 +106,19 @@ def split_of(run: Result) -> str:
     return str(run.protocol_settings.get("split", "test"))
 
 
-def title_of(dataset: str, run: Result) -> str:
-    ways = run.protocol_settings.get("ways")
-    protocol = f"{ways}-way {run.protocol}" if ways else run.protocol
-    parts = [dataset, f"{run.backbone} backbone", f"{run.track} track", protocol]
-    if run.trained_on != [dataset]:
-        parts.append(f"trained on {' + '.join(run.trained_on)}")
-    if split_of(run) != "test":
-        parts.append("VALIDATION")
-    return ", ".join(parts)
+def title_of(dataset: str, board: Board, readable: bool) -> str:
+    run = board.run
+    data = names.dataset if readable else str
+    parts = [data(dataset), f"{names.backbone(run.backbone) if readable else run.backbone} backbone"]
+    parts += [f"{board.views} views"] * (board.views > 1) + [f"{run.track} track", run.scoring.title]
+    if run.trained_on not in ([], [dataset]):
+        parts.append(f"trained on {' + '.join(map(data, run.trained_on))}")
+    return ", ".join(parts + ["VALIDATION"] * (split_of(run) != "test"))
 
 
-def conditions(run: Result, rows: Iterable[Row]) -> list[str]:
-    """What a reader must know about the runs of a board, besides their own notes."""
-    lines = [VALIDATION_WARNING] if split_of(run) != "test" else []
-    classes = f"the {'base' if run.protocol == 'lowshot' else 'training'} classes of {', '.join(run.trained_on)}"
-    # Only a backbone that was trained here has a training recipe.
-    origin = f"trained on {classes}" if "epochs" in (run.settings.get("backbone") or {}) else "trained elsewhere"
-    seen = {
-        "clean": "no test class was seen in training",
-        "pretrained": "training may have seen the test classes",
-        "unknown": "nothing says which classes it saw",
-    }[run.track]
-    who = "Rows not marked [end to end]" if any(row.end_to_end for row in rows) else "All rows"
-    return [*lines, f"{who} use the frozen backbone, {origin}; {seen}."]
-
-
-def _board_key(run: Result) -> str:
-    data = run.dataset, run.data_fingerprint, run.features_fingerprint
-    return digest(data, run.track, run.trained_on, run.protocol, run.protocol_settings)
-
-
-def _column_order(slot: Slot) -> tuple[int, str, int]:
-    place = HEADLINE_METRICS.index(slot.metric) if slot.metric in HEADLINE_METRICS else len(HEADLINE_METRICS)
-    return place, slot.metric, slot.shots or 0
+def _by_board(results: Iterable[Result]) -> defaultdict[str, list[Result]]:
+    found = defaultdict(list)
+    for run in results:
+        if run.figures:
+            found[run.board].append(run)
+    return found

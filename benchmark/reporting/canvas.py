@@ -1,20 +1,20 @@
-"""What all figures share: their look, their heading and how they are saved."""
+"""Charts as PNG and PDF."""
 
 import io
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from benchmark.reporting.boards import Board
-from benchmark.reporting.comparison import rows_named
-from benchmark.reporting.rows import Row
+from benchmark.reporting.chart import INK, Chart, Panel, Series
 from benchmark.reporting.table import printable
 
 #: On top of matplotlib's defaults, so that the user's own settings change no byte.
-STYLE: dict[str, Any] = {
+_STYLE: dict[str, Any] = {
     "text.parse_math": False,  # A name with dollar signs is not a formula.
     "font.size": 8.5,
     "axes.titlesize": 9,
@@ -25,54 +25,59 @@ STYLE: dict[str, Any] = {
     "grid.alpha": 0.25,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
-    "lines.markersize": 3.5,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "savefig.dpi": 130,
 }
-_MARKERS = "os^Dv<>PX*"
+#: With no date or version in them, the same results give the same bytes.
+_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}
 _LEGEND_WIDTH, _CHARACTERS_AN_INCH = 1.6, 14
 
 
-class MissingRuns(Exception):
-    """A figure cannot be drawn. The message says which runs it needs."""
+def files_of(chart: Chart, heading: Sequence[str]) -> dict[str, bytes]:
+    """By suffix. The heading names the board, as a figure travels without its folder."""
+    with matplotlib.style.context(["default", _STYLE]):
+        figure, files = drawn(chart, heading), {}
+        for suffix, metadata in _METADATA.items():
+            figure.savefig(content := io.BytesIO(), format=suffix, metadata=metadata)
+            files[suffix] = content.getvalue()
+            figure.set_layout_engine("none")  # Once is enough.
+    return files
 
 
-def canvas(
-    board: Board, title: str, columns: int, rows: int = 1, size: tuple[float, float] = (3.1, 3.0), **shared: Any
-) -> tuple[Figure, list[list[Axes]]]:
-    """`size` is that of one panel. The heading names the board, as a figure travels without its folder."""
-    width = size[0] * columns + _LEGEND_WIDTH
-    texts = (title, board.title, *board.notes)
-    lines = [line for text in texts for line in textwrap.wrap(printable(text), int(width * _CHARACTERS_AN_INCH))]
-    figure = Figure(figsize=(width, size[1] * rows + 0.15 * len(lines)), layout="constrained")
+def drawn(chart: Chart, heading: Sequence[str]) -> Figure:
+    rows = max(len(panel.y.ticks or ()) if panel.has_rows else 0 for panel in chart.panels)
+    size = (4.0, max(2.2, 1.2 + 0.22 * rows)) if rows else (3.1, 3.0)
+    width = size[0] * len(chart.grid[0]) + _LEGEND_WIDTH
+    texts = map(printable, (chart.title, *heading))
+    lines = [line for text in texts for line in textwrap.wrap(text, int(width * _CHARACTERS_AN_INCH))]
+    figure = Figure(figsize=(width, size[1] * len(chart.grid) + 0.15 * len(lines)), layout="constrained")
     figure.suptitle("\n".join(lines), fontsize=8.5)
     # A sub-figure keeps the legend clear of the heading.
-    return figure, figure.add_subfigure(figure.add_gridspec()[0]).subplots(
-        rows, columns, squeeze=False, **shared
-    ).tolist()
+    body = figure.add_subfigure(figure.add_gridspec()[0])
+    for panels, row in zip(chart.grid, body.subplots(len(chart.grid), len(chart.grid[0]), squeeze=False), strict=True):
+        for place, (panel, axes) in enumerate(zip(panels, row, strict=True)):
+            _draw(panel, axes)
+            if place and panel.y == panels[0].y:
+                axes.set_ylabel("")
+                axes.tick_params(labelleft=panel.limits("y") != panels[0].limits("y"))
+    labels = [textwrap.fill(printable(key.label), 30) for key in chart.legend]
+    body.legend([Line2D([], [], **_look(key)) for key in chart.legend], labels, loc="outside right center")
+    return figure
 
 
-def legend(figure: Figure, panels: Sequence[Axes]) -> None:
-    # Asking the axes for their labels would drop the names that start with an underscore.
-    handles: list[Any] = [handle for axes in panels for handle in axes.containers or axes.lines]
-    labels = [textwrap.fill(str(handle.get_label()), 30) for handle in handles]
-    figure.subfigs[0].legend(handles, labels, loc="outside right center")
+def _draw(panel: Panel, axes: Axes) -> None:
+    for series in panel.series:
+        spread: dict[str, Any] = {"xerr" if panel.has_rows else "yerr": series.spread or None}
+        axes.errorbar(series.x, series.y, **spread | _look(series))
+    for axis, own, rule in ((panel.x, axes.xaxis, axes.axvline), (panel.y, axes.yaxis, axes.axhline)):
+        own.set_label_text(printable(axis.label))
+        if axis.ticks is not None:
+            own.set_ticks(list(axis.ticks), [printable(text) for text in axis.ticks.values()])
+        if axis.rule is not None:
+            rule(axis.rule, color=INK, linestyle=":")
+    axes.set(title=textwrap.fill(printable(panel.title), 40), xlim=panel.limits("x"), ylim=panel.limits("y"))
 
 
-def style(number: int) -> dict[str, Any]:
-    """Markers as well as colours, for print in grey."""
-    return {"color": f"C{number}", "marker": _MARKERS[number % len(_MARKERS)]}
-
-
-def named_rows(board: Board, names: Iterable[str]) -> dict[str, Row]:
-    """Of each method the plain row, or else its only row."""
-    found = {name: rows_named(board, name) for name in names}
-    return {name: rows[0] for name, rows in found.items() if len(rows) == 1}
-
-
-def encoded(figure: Figure, suffix: str) -> bytes:
-    """With no date or version in them, the same results give the same bytes."""
-    metadata = {"png": {"Software": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}[suffix]
-    content = io.BytesIO()
-    figure.savefig(content, format=suffix, metadata=metadata)
-    return content.getvalue()
+def _look(series: Series) -> dict[str, Any]:
+    look = {"color": series.colour, "marker": series.marker, "markersize": 3.5 * series.size, "linestyle": series.line}
+    return look | ({"markeredgecolor": "black", "markeredgewidth": 0.6, "zorder": 3} if series.size > 2 else {})

@@ -10,7 +10,10 @@ from benchmark.reporting.view import View
 from benchmark.result import Result
 
 # Without these, a column with gaps would turn into floats or objects.
-_TYPES = {"ways": "Int64", "shots": "Int64", "tasks": "Int64", "seeds": "Int64", "mean": "float64", "ci95": "float64"}
+_TYPES = {
+    **dict.fromkeys(("ways", "shots", "tasks", "seeds", "views", "candidates", "other_versions"), "Int64"),
+    **dict.fromkeys(("mean", "ci95", "average_rank"), "float64"),
+}
 
 
 def long_frame(results: Sequence[Result]) -> pd.DataFrame:

@@ -1,16 +1,26 @@
 """What `leaderboard` shows, in any format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmark.errors import UserError
 from benchmark.reporting import latex, markdown, terminal
 from benchmark.reporting.boards import Board
-from benchmark.reporting.layout import tables
-from benchmark.reporting.published import TRACK, Published, beside, published_records, published_tables, read_published
+from benchmark.reporting.layout import shown_boards, table_of
+from benchmark.reporting.published import (
+    Published,
+    admitted,
+    beside,
+    published_records,
+    published_tables,
+    read_published,
+    related,
+)
+from benchmark.reporting.reading import Detail, OnDamage
 from benchmark.reporting.records import COLUMNS, Record, long_records, to_csv, to_json
-from benchmark.reporting.selection import Filters, read, select
+from benchmark.reporting.selection import Filters, Store
+from benchmark.reporting.summary import Summary
 from benchmark.reporting.table import Table
 from benchmark.reporting.view import View
 
@@ -22,42 +32,81 @@ _RENDERERS: dict[str, Callable[[list[Table]], str]] = {
 
 
 @dataclass(frozen=True)
+class Request:
+    format: str
+    reference: bool = False
+    summary: bool = False
+    published: bool = False
+    #: By default boards have times, but not in LaTeX; nor has the summary.
+    times: bool | None = None
+
+
+@dataclass(frozen=True)
 class Leaderboard:
+    request: Request
     boards: list[Board]
     view: View
     published: list[Published]
 
     @classmethod
-    def read(
-        cls,
-        folder: Path,
-        filters: Filters,
-        published: bool,
-        on_damage: Callable[[UserError], None],
-        to_draw: bool = False,
-    ) -> "Leaderboard":
-        if not published:
-            return cls(select(folder, filters, on_damage, to_draw), filters.view, [])
+    def read(cls, folder: Path, filters: Filters, request: Request, on_damage: OnDamage) -> "Leaderboard":
+        is_data, is_page = request.format in ("csv", "json"), request.format == "html"
+        if request.summary and request.published and is_data:
+            raise UserError("Published figures do not fit the summary's columns. Leave out --summary or --published.")
+        detail = Detail.FIGURES if filters.view.metrics or (is_data and not request.summary) else Detail.HEADLINE
+        detail = Detail.DRAWINGS if is_page and not request.summary else detail
+        store = Store.read(folder, request.reference, on_damage, detail)
+        times = not (request.summary or request.format == "latex") if request.times is None else request.times
+        view = replace(filters.view, times=times, paper=request.format == "latex")
         # Published figures can be looked up before anything has been run, and by names that no run has.
-        results = read(folder, on_damage, to_draw)
-        filters.check(results, also=[figure.model_dump() | {"track": TRACK} for figure in read_published()])
-        boards = filters.boards(results)
-        figures = beside(boards, filters)
+        also = [figure.names for figure in read_published()] if request.published else []
+        boards = store.likeliest(store.choices(filters.among(store.runs, also)) if also else store.require(filters))
+        if (request.summary or not is_data) and boards and not any(map(view.main_slots, boards)):
+            raise UserError("No headline metric passes the filters. Name others with --metric.")
+        figures: list[Published] = []
+        if request.published or is_page:
+            figures = _published(boards, filters.among(store.runs, also), request.published)
         if not (boards or figures):
             raise UserError(f"No result in {folder} and no published figure passes all of the filters.")
-        return cls(boards, filters.view, figures)
+        return cls(request, boards, view, figures)
 
-    def records(self) -> list[Record]:
-        return long_records(self.boards, self.view) + published_records(self.published)
+    def records(self) -> tuple[list[Record], list[str]]:
+        """And their columns."""
+        if self.request.summary:
+            records = Summary(self.boards, self.view).records()
+            return records, list(records[0])
+        return long_records(self.boards, self.view) + published_records(self.published), list(COLUMNS)
 
-    def render(self, format: str) -> str:
+    def render(self) -> str:
+        format = self.request.format
         if format == "csv":
-            return to_csv(self.records(), COLUMNS)
+            return to_csv(*self.records())
         if format == "json":
-            return to_json(self.records())
+            return to_json(self.records()[0])
         if format == "html":
-            from benchmark.reporting import page  # It draws figures, whose libraries are slow to import.
+            from benchmark.reporting import page  # Jinja is slow to import.
 
-            return page.render(self.boards, self.view, published_tables(self.published))
-        shown = tables(self.boards, self.view) + published_tables(self.published)
-        return _RENDERERS[format](shown)
+            return page.render(self.boards, self.view, self.published, only_summary=self.request.summary)
+        return _RENDERERS[format](self._tables())
+
+    def _tables(self) -> list[Table]:
+        """Published figures follow the last board that they belong with."""
+        view, rest = self.view, self.published
+        if self.request.summary and self.boards:
+            return [Summary(self.boards, view).table(), *published_tables(rest, view)]
+        tables: list[Table] = []
+        for board in reversed(shown_boards(self.boards, view)):
+            own = beside(board, self.published) if rest else []
+            unseen = set(own).intersection(rest)
+            tables[:0] = [table_of(board, view), *published_tables(own if unseen else [], view)]
+            rest = [figure for figure in rest if figure not in unseen]
+        return tables + published_tables(rest, view)
+
+
+def _published(boards: list[Board], filters: Filters, with_related: bool) -> list[Published]:
+    if not boards:
+        return admitted(filters, list(filters.names))
+    figures = admitted(filters, ["method"])
+    wanted = {figure for board in boards for figure in beside(board, figures)}
+    wanted.update(related(boards, figures) if with_related else ())
+    return [figure for figure in figures if figure in wanted]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from benchmark.reporting.rows import Mark
+from benchmark.reporting.ranking import Mark
 from benchmark.reporting.table import Column, Entry, Table, blocks, printable
 
 # More than this and GitHub scrolls the table sideways.
@@ -26,10 +26,9 @@ def _parts(table: Table) -> list[str]:
     parts = [f"## {escape(table.title)}", *(f"> {escape(note)}" for note in table.notes)]
     for block in blocks(table.columns, lambda columns: len(columns) <= _MOST_COLUMNS):
         lines = [[table.corner, *map(_heading, block)], [":--", *["--:"] * len(block)]]
-        lines += [
-            [escape(label), *(_entry(column.entries[row]) for column in block)]
-            for row, label in enumerate(table.labels)
-        ]
+        for heading, numbers in table.sections(block):
+            lines += [[f"***{escape(heading)}***", *[""] * len(block)]] if heading else []
+            lines += [[escape(table.lines[n].label), *(_entry(column.entries[n]) for column in block)] for n in numbers]
         parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
     legend = [*map(escape, table.footnotes), *table.signs("**Bold**:", "*italic*:")]
     return [*parts, *([" ".join(legend)] if legend else [])]

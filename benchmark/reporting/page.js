@@ -1,5 +1,9 @@
 "use strict";
 
+const form = document.getElementById("filters");
+const header = document.querySelector("header");
+const groups = new Map(Object.entries(JSON.parse(document.querySelector("main").dataset.groups)));
+
 function sortBy(heading) {
   const table = heading.closest("table");
   const reversed = { ascending: "descending", descending: "ascending" };
@@ -16,28 +20,105 @@ function sortBy(heading) {
     const [aIsGap, bIsGap] = [a, b].map((cell) => !("value" in cell.dataset));
     return aIsGap || bIsGap ? aIsGap - bIsGap : sign * (a.dataset.value - b.dataset.value);
   };
-  table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
+  // Rows that are ranked apart stay apart.
+  for (const body of table.tBodies) body.append(...[...body.querySelectorAll("[data-method]")].sort(compare));
+}
+
+// As --method: names, groups and wildcards, with commas. A word that is none of these is looked for inside names.
+function methodTest(typed) {
+  const words = typed.toLowerCase().split(",").map((word) => word.trim()).filter(Boolean);
+  const tests = words.map((word) => {
+    const source = word.replace(/[.+^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".");
+    const pattern = new RegExp(`^${source}$`, "i");
+    const isGroup = (name) => groups.get(name)?.some((group) => group.toLowerCase() === word);
+    const matches = (name) => word === "all" || pattern.test(name) || isGroup(name);
+    return [...groups.keys()].some(matches) ? matches : (name) => matches(name) || name.toLowerCase().includes(word);
+  });
+  return (name) => tests.length === 0 || tests.some((test) => test(name));
 }
 
 function applyFilters() {
-  const typed = document.getElementById("method").value.toLowerCase();
-  const words = typed.split(",").map((word) => word.trim()).filter(Boolean);
-  const chosen = [...document.querySelectorAll("#filters select")].filter((select) => select.value);
+  const { method, ...facets } = Object.fromEntries(new FormData(form));
+  const isWanted = methodTest(method);
   for (const section of document.querySelectorAll("section")) {
-    const rows = [...section.querySelectorAll("tbody tr")];
-    for (const row of rows) {
-      const label = row.cells[0].textContent.toLowerCase();
-      row.hidden = words.length > 0 && !words.some((word) => label.includes(word));
+    for (const row of section.querySelectorAll("[data-method]")) {
+      const backbone = row.dataset.backbone;
+      row.hidden = !isWanted(row.dataset.method) || Boolean(facets.backbone && backbone && backbone !== facets.backbone);
     }
-    const passes = chosen.every((select) => section.dataset[select.name] === select.value);
-    section.hidden = !passes || rows.every((row) => row.hidden);
+    for (const part of section.querySelectorAll("tbody, aside")) part.hidden = !hasRows(part);
+    const names = JSON.parse(section.dataset.facets);
+    const passes = Object.entries(facets).every(([kind, name]) => !name || names[kind].includes(name));
+    // A summary holds other data sets and tracks as well, so it makes way for the boards that were asked for.
+    const makesWay = section.matches(".summary") && document.querySelector(".board") && (facets.dataset || facets.track);
+    section.hidden = Boolean(!passes || makesWay || !hasRows(section.querySelector(".main")));
+    document.querySelector(`nav a[href="#${section.id}"]`).parentElement.hidden = section.hidden;
   }
+  for (const part of document.querySelectorAll(".part")) part.hidden = !part.querySelector("section:not([hidden])");
+  for (const about of document.querySelectorAll("[data-about]")) about.hidden = !isWanted(about.dataset.about);
   document.getElementById("nothing").hidden = document.querySelector("section:not([hidden])") !== null;
 }
 
-for (const heading of document.querySelectorAll("th[data-first]")) {
-  heading.addEventListener("click", () => sortBy(heading));
+function hasRows(element) {
+  return element.querySelector("[data-method]:not([hidden])") !== null;
 }
-document.getElementById("filters").addEventListener("input", applyFilters);
-// A browser may restore the filters when the page is opened again.
-window.addEventListener("pageshow", applyFilters);
+
+function scrollToFirstMatch() {
+  // On a phone the header scrolls away, and must not do so while someone types in it.
+  if (getComputedStyle(header).position === "static" && document.activeElement === form.elements.method) return;
+  const isFiltered = [...new FormData(form).values()].some(Boolean);
+  const first = document.querySelector("section:not([hidden])") ?? document.getElementById("nothing");
+  if (isFiltered) first.scrollIntoView();
+}
+
+// The address holds the filters, and after its # the board, so that a link or a reload shows the same.
+function filtersChanged() {
+  applyFilters();
+  const given = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const address = new URL(location.href);
+  [address.search, address.hash] = [given, ""];
+  history.replaceState(null, "", address);
+  scrollToFirstMatch();
+}
+
+function followAddress() {
+  const given = new URLSearchParams(location.search);
+  for (const control of form.elements) control.value = given.get(control.name) ?? "";
+  for (const select of form.querySelectorAll("select")) select.selectedIndex = Math.max(select.selectedIndex, 0);
+  applyFilters();
+  const target = document.getElementById(location.hash.slice(1));
+  if (target) target.scrollIntoView();
+  else if (!location.hash) scrollToFirstMatch();
+}
+
+function describe(row) {
+  const dialog = document.getElementById("row");
+  const about = [...document.querySelectorAll("main [data-about]")].find((each) => each.dataset.about === row.dataset.method);
+  const commands = JSON.parse(row.dataset.commands);
+  dialog.querySelector("h3").textContent = row.cells[0].textContent;
+  dialog.querySelector("dl").replaceChildren(...about.cloneNode(true).children);
+  dialog.querySelector("p.note").textContent = commands.length ? "To reproduce this row:" : "No command was stored.";
+  Object.assign(dialog.querySelector("pre"), { textContent: commands.join("\n\n"), hidden: !commands.length });
+  dialog.showModal();
+}
+
+function measureHeader() {
+  const height = getComputedStyle(header).position === "sticky" ? header.offsetHeight : 0;
+  document.documentElement.style.setProperty("--header", `${height}px`);
+  return height;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("th[data-first]")) sortBy(target.closest("th"));
+  else if (target.closest("th[scope=row] button")) describe(target.closest("tr"));
+});
+form.addEventListener("input", filtersChanged);
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  form.elements.method.blur();
+  scrollToFirstMatch();
+});
+window.addEventListener("resize", measureHeader);
+window.addEventListener("popstate", followAddress);
+window.addEventListener("pageshow", followAddress);
+// A phone has no room for the list above the summary.
+document.querySelector("nav details").open = measureHeader() > 0;

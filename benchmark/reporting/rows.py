@@ -1,20 +1,18 @@
-"""A row of a board: the runs of one method with one set of overrides, pooled over seeds."""
+"""A row of a board: one version of one method with one set of options, pooled over seeds."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum
-from functools import cached_property
-from math import isclose
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
-from benchmark.reporting import stats
-from benchmark.reporting.stats import Design, Estimate
+from benchmark.reporting.stats import Estimate
 from benchmark.result import Result
 
-#: No novel example takes part in these, so neither shots nor trials change them.
-BASE_METRICS = ("base_top5", "base_top1")
 CORE_SECONDS, WALL_SECONDS = "core-seconds", "wall seconds"
+END_TO_END, TRANSDUCTIVE, YOURS = "end to end", "transductive", "yours"
+#: After the label of a row whose meta-training kept the weights that it began with.
+UNTRAINED = "†"
 
 
 class Slot(NamedTuple):
@@ -22,23 +20,16 @@ class Slot(NamedTuple):
     shots: int | None
 
 
-class Mark(StrEnum):
-    BEST = "best"
-    TIED = "tied"
+# Many thousands of cells share a few slots.
+_slot = cache(Slot)
 
 
-@dataclass
+@dataclass(slots=True)
 class Cell:
-    design: Design
     ways: int | None
-    scores: dict[int, list[float]] = field(default_factory=dict)
-
-    @cached_property
-    def estimate(self) -> Estimate:
-        return stats.estimate(self.scores, self.design)
-
-    def minus(self, other: "Cell") -> Estimate:
-        return stats.difference(self.scores, other.scores, self.design)
+    scores: dict[int, list[float]]
+    #: The board works these out, all at once.
+    estimate: Estimate = Estimate(0.0, None)  # noqa: RUF009
 
 
 class Cost(NamedTuple):
@@ -50,67 +41,86 @@ class Cost(NamedTuple):
 
 
 class Row:
-    def __init__(self, results: Iterable[Result]) -> None:
-        #: Newest first.
-        self.runs = sorted(results, key=lambda run: (run.created.timestamp(), run.key), reverse=True)
-        newest = self.runs[0]
-        self.method, self.end_to_end, self.transductive = newest.method, newest.end_to_end, newest.transductive
-        self.overrides = [f"{key}={value}" for key, value in sorted(newest.overrides.items())]
-        self.qualifiers = ["end to end"] * self.end_to_end + ["transductive"] * self.transductive + self.overrides
+    def __init__(self, results: Iterable[Result], yours: bool = False) -> None:
+        """`yours` marks a row of the user's among those that ship with the package."""
+        stored = sorted(results, key=recency, reverse=True)
+        #: The one last run, which decides the version.
+        self.run = run = stored[0]
+        self.method, self.end_to_end, self.transductive = run.method, run.end_to_end, run.transductive
+        self.yours = yours
+        self.other_versions = len({each.method_fingerprint for each in stored}) - 1
+        self.overrides = [f"{key}={value}" for key, value in sorted(run.overrides.items())]
+        self.tuned = [f"{key}={','.join(values)}" for key, values in sorted(run.tuned.items())]
+        self.qualifiers = [
+            *[END_TO_END] * run.end_to_end,
+            *[TRANSDUCTIVE] * run.transductive,
+            *sorted(run.uses),
+            *self.overrides,
+            *(f"tuned {grid}" for grid in self.tuned),
+            *[YOURS] * yours,
+        ]
         self.label = f"{self.method} [{'; '.join(self.qualifiers)}]" if self.qualifiers else self.method
         self.cells: dict[Slot, Cell] = {}
-        self._figures_used: Counter[int] = Counter()
-        for number, run in enumerate(self.runs):
-            for figure in run.figures:
-                slot = Slot(figure.metric, figure.shots)
-                if slot not in self.cells:
-                    self.cells[slot] = Cell(_design(run, figure.metric), figure.ways)
-                if run.seed not in self.cells[slot].scores:
-                    self.cells[slot].scores[run.seed] = figure.scores
-                    self._figures_used[number] += 1
+        #: The runs behind the cells, last run first.
+        self.runs: list[Result] = []
+        self._shares: list[float] = []
+        for each in stored:
+            if each.method_fingerprint == run.method_fingerprint and (taken := self._take(each)):
+                self.runs.append(each)
+                self._shares.append(taken / len(each.figures))
+
+    def _take(self, run: Result) -> int:
+        """How many of the run's figures no later run has replaced."""
+        taken, seed, cells = 0, run.seed, self.cells
+        for figure in run.figures:
+            slot = _slot(figure.metric, figure.shots)
+            if slot not in cells:
+                cells[slot] = Cell(figure.ways, {seed: figure.scores})
+            elif seed not in cells[slot].scores:
+                cells[slot].scores[seed] = figure.scores
+            else:
+                continue
+            taken += 1
+        return taken
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """What validation said of each model behind the row."""
+        return [model for run in self.runs for model in run.validation]
+
+    @cached_property
+    def untrained(self) -> bool:
+        return any(model.get("kept") == 0 for model in self.models)
+
+    @property
+    def marked_label(self) -> str:
+        return self.label + UNTRAINED * self.untrained
 
     @cached_property
     def cost(self) -> Cost:
-        """A run counts by the share of its figures that no newer run has replaced."""
-        used = [(self.runs[i], count / len(self.runs[i].figures)) for i, count in self._figures_used.items()]
-        on_cpu = all(run.environment.get("device") == "cpu" for run, _ in used)
+        """A run counts by the share of its figures that are shown."""
+        on_cpu = all(run.environment.get("device") == "cpu" for run in self.runs)
         clock = "cpu" if on_cpu else "wall"
         training: dict[int, float] = defaultdict(float)
         evaluation = 0.0
-        for run, share in used:
+        for run, share in zip(self.runs, self._shares, strict=True):
             evaluation += share * getattr(run.evaluation_seconds, clock)
-            if run.protocol == "lowshot":  # One model serves every number of shots.
-                training.setdefault(run.seed, getattr(run.training_seconds, clock))
-            else:
+            if run.scoring.model_for_each_shots:
                 training[run.seed] += share * getattr(run.training_seconds, clock)
+            else:
+                training.setdefault(run.seed, getattr(run.training_seconds, clock))
         seeds = len(training)
         return Cost(sum(training.values()) / seeds, evaluation / seeds, CORE_SECONDS if on_cpu else WALL_SECONDS)
 
-
-def row_key(result: Result) -> object:
-    return result.method, tuple(sorted(result.overrides.items())), result.end_to_end
-
-
-def marks(cells: Mapping[Row, Cell], official: bool = False) -> dict[Row, Mark]:
-    """The best, and those that the paired test (or else Meta-Dataset's rule) cannot tell from it."""
-    if len(cells) < 2:
-        return {}
-    best = max(cells.values(), key=lambda cell: cell.estimate.mean)
-    found = {}
-    for row, cell in cells.items():
-        if isclose(cell.estimate.mean, best.estimate.mean):
-            found[row] = Mark.BEST
-        elif stats.within_reach(best.estimate, cell.estimate) if official else _not_behind(cell, best):
-            found[row] = Mark.TIED
-    return found
+    def environment(self, name: str) -> list[str]:
+        """Such as the devices that its runs were on."""
+        return sorted({str(run.environment[name]) for run in self.runs if name in run.environment})
 
 
-def _not_behind(cell: Cell, best: Cell) -> bool:
-    lead = best.minus(cell)
-    return lead.ci95 is not None and lead.mean <= lead.ci95
+def row_key(run: Result) -> Hashable:
+    tuned = frozenset((key, *values) for key, values in run.tuned.items())
+    return run.method, frozenset(run.overrides.items()), tuned, frozenset(run.uses), run.end_to_end
 
 
-def _design(run: Result, metric: str) -> Design:
-    if run.protocol == "lowshot":
-        return Design.ONE_TASK if metric in BASE_METRICS else Design.TRIALS
-    return Design.FIXED_EPISODES if run.protocol_settings.get("fixed") else Design.EPISODES
+def recency(run: Result) -> tuple[float, str]:
+    return run.ran.timestamp(), run.key

@@ -1,37 +1,37 @@
-"""Means, 95% intervals, paired differences and ranks. `docs/leaderboards.md` says what each covers."""
+"""Means, 95% intervals and paired differences, many at once. `docs/leaderboards.md` says what each covers."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
-from math import fsum, hypot, sqrt
-from statistics import fmean
-from typing import TypeVar
+from enum import Enum
+from itertools import chain
+from math import hypot, isnan
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
-
-K = TypeVar("K")
 
 #: For each seed, a score for each trial or episode.
 Scores = Mapping[int, Sequence[float]]
-#: One part of the variance of a mean, and its degrees of freedom.
-_Component = tuple[float, int]
+Floats = NDArray[np.float64]
+#: One part of the variance of each mean, and its degrees of freedom.
+_Component = tuple[Floats, int]
 
 
 class Design(Enum):
-    """How seeds and tasks relate, which decides what is independent."""
+    """How seeds and tasks relate, which decides what is independent. `Scoring.interval` names the first three."""
 
     #: Every seed meets the same few trials.
-    TRIALS = auto()
-    #: One task, whose score is stored again for every trial.
-    ONE_TASK = auto()
+    TRIALS = "trials"
     #: Each seed draws its own episodes.
-    EPISODES = auto()
+    EPISODES = "episodes"
     #: Every seed meets the same episodes.
-    FIXED_EPISODES = auto()
+    FIXED_EPISODES = "fixed episodes"
+    #: One task, whose score is stored again for every trial.
+    ONE_TASK = "one task"
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     mean: float
     #: Half the width of the interval; None where the runs give no measure of spread.
     ci95: float | None
@@ -39,10 +39,23 @@ class Estimate:
     tasks: int = 0
 
 
-def estimate(scores: Scores, design: Design) -> Estimate:
-    if design is Design.EPISODES:
-        return _over_episodes([score for seed in sorted(scores) for score in scores[seed]])
-    return _over_shared_tasks(_task_means(scores), [scores], design)
+def estimates(samples: Sequence[Scores], design: Design) -> list[Estimate]:
+    return _by_shape([samples], design)
+
+
+def differences(first: Sequence[Scores], second: Sequence[Scores], design: Design) -> list[Estimate]:
+    """Each of `first` minus its partner in `second`, task by task wherever the two met the same tasks."""
+    if design is not Design.EPISODES:
+        return _by_shape([first, second], design)
+    found = []
+    for a, b in zip(first, second, strict=True):
+        if is_paired(a, b, design):
+            found += _by_shape([[side] for side in common_tasks(a, b, design)], design)
+        else:
+            one, other = estimates([a, b], design)
+            ci95 = None if one.ci95 is None or other.ci95 is None else hypot(one.ci95, other.ci95)
+            found.append(Estimate(one.mean - other.mean, ci95))
+    return found
 
 
 def is_paired(a: Scores, b: Scores, design: Design) -> bool:
@@ -50,84 +63,62 @@ def is_paired(a: Scores, b: Scores, design: Design) -> bool:
 
 
 def common_tasks(a: Scores, b: Scores, design: Design) -> tuple[Scores, Scores]:
-    """The scores that `difference` uses: episodes pair only within a seed."""
+    """The scores that `differences` uses: episodes pair only within a seed."""
     if design is Design.EPISODES and is_paired(a, b, design):
-        return {seed: a[seed] for seed in a if seed in b}, {seed: b[seed] for seed in b if seed in a}
+        seeds = sorted(a.keys() & b.keys())
+        return {seed: a[seed] for seed in seeds}, {seed: b[seed] for seed in seeds}
     return a, b
 
 
-def difference(a: Scores, b: Scores, design: Design) -> Estimate:
-    """a − b, task by task wherever the two met the same tasks."""
-    if not is_paired(a, b, design):
-        first, second = estimate(a, design), estimate(b, design)
-        ci95 = None if first.ci95 is None or second.ci95 is None else hypot(first.ci95, second.ci95)
-        return Estimate(first.mean - second.mean, ci95)
-    a, b = common_tasks(a, b, design)
-    if design is Design.EPISODES:
-        return estimate({seed: _minus(a[seed], b[seed]) for seed in a}, design)
-    return _over_shared_tasks(_minus(_task_means(a), _task_means(b)), [a, b], design)
+def _by_shape(sides: Sequence[Sequence[Scores]], design: Design) -> list[Estimate]:
+    """One side, or two to subtract. Samples with as many seeds and tasks are worked out in one array."""
+    tables: list[list[list[Sequence[float]]]]
+    if design is Design.EPISODES:  # Seeds only add episodes.
+        tables = [[[list(chain(*sample.values()))] for sample in side] for side in sides]
+    else:
+        tables = [[list(sample.values()) for sample in side] for side in sides]
+    places = defaultdict(list)
+    for place, (a, b) in enumerate(zip(tables[0], tables[-1], strict=True)):
+        places[len(a), len(b), len(a[0])].append(place)
+    found: dict[int, Estimate] = {}
+    for alike in places.values():
+        means, widths, tasks = _of_arrays([np.array([side[i] for i in alike], np.float64) for side in tables], design)
+        for place, mean, width in zip(alike, means.tolist(), widths.tolist(), strict=True):
+            found[place] = Estimate(mean, None if isnan(width) else width, tasks)
+    return [found[place] for place in range(len(found))]
 
 
-def ranks(estimates: Mapping[K, Estimate]) -> dict[K, float]:
-    """Meta-Dataset's rule: all that are within reach of the best remaining one share their places."""
-    remaining = sorted(estimates, key=lambda key: -estimates[key].mean)
-    places: dict[K, float] = {}
-    while remaining:
-        group = [key for key in remaining if within_reach(estimates[remaining[0]], estimates[key])]
-        places |= dict.fromkeys(group, len(places) + (len(group) + 1) / 2)
-        remaining = [key for key in remaining if key not in places]
-    return places
-
-
-def within_reach(a: Estimate, b: Estimate) -> bool:
-    return abs(a.mean - b.mean) <= hypot(a.ci95 or 0, b.ci95 or 0)
-
-
-def _over_episodes(values: Sequence[float]) -> Estimate:
-    count = len(values)
-    return Estimate(fmean(values), 1.96 * sqrt(_squares(values)) / count if count > 1 else None, count)
-
-
-def _over_shared_tasks(by_task: Sequence[float], sides: Sequence[Scores], design: Design) -> Estimate:
-    if design is Design.FIXED_EPISODES:
-        return _over_episodes(by_task)
-    mean, count = fmean(by_task), len(by_task)
-    between_seeds = [_between_seeds(side) for side in sides if len(side) > 1]
+def _of_arrays(sides: Sequence[Floats], design: Design) -> tuple[Floats, Floats, int]:
+    """Each side is [samples, seeds, tasks]. A width is NaN where there is no interval."""
+    by_task = sides[0].mean(1) - sum(side.mean(1) for side in sides[1:])
+    means, tasks = by_task.mean(1), by_task.shape[1]
+    none = np.full(len(means), np.nan)
+    if design in (Design.EPISODES, Design.FIXED_EPISODES):
+        return means, 1.96 * by_task.std(1) / tasks**0.5 if tasks > 1 else none, tasks
+    between_seeds = [_between_seeds(side) for side in sides if side.shape[1] > 1]
     if design is Design.ONE_TASK:
+        widths = _student(between_seeds) if len(between_seeds) == len(sides) else none
         # Zero width would claim a certainty that one repeated number does not give.
-        return Estimate(mean, (_student(between_seeds) or None) if len(between_seeds) == len(sides) else None, 1)
-    if count == 1:
-        return Estimate(mean, None, 1)
-    return Estimate(mean, _student([(_squares(by_task) / (count - 1) / count, count - 1), *between_seeds]), count)
+        return means, np.where(widths > 0, widths, none), 1
+    return means, _student([(by_task.var(1, ddof=1) / tasks, tasks - 1), *between_seeds]) if tasks > 1 else none, tasks
 
 
-def _between_seeds(scores: Scores) -> _Component:
+def _between_seeds(scores: Floats) -> _Component:
     """What whole seeds add to the variance, beyond the noise that the trial means already hold."""
-    by_task = _task_means(scores)
-    seeds, tasks = len(scores), len(by_task)
-    spread = _squares([fmean(row) for row in scores.values()]) / (seeds - 1)
-    residual = fsum(_squares(_minus(row, by_task)) for row in scores.values())
-    noise = residual / ((seeds - 1) * (tasks - 1)) / tasks if tasks > 1 else 0.0
-    return max(spread - noise, 0.0) / seeds, seeds - 1
+    _, seeds, tasks = scores.shape
+    spread = scores.mean(2).var(1, ddof=1)
+    residuals = scores - scores.mean(1, keepdims=True)
+    noise = residuals.var(2, ddof=1).sum(1) / (seeds - 1) / tasks if tasks > 1 else 0.0
+    return np.maximum(spread - noise, 0.0) / seeds, seeds - 1
 
 
-def _student(components: Sequence[_Component]) -> float:
+def _student(components: Sequence[_Component]) -> Floats:
     """Satterthwaite's degrees of freedom, which for one component are its own."""
-    variance = fsum(part for part, _ in components)
-    if variance < 1e-18:  # Rounding error of equal scores.
-        return 0.0
-    freedom = 1 / fsum((part / variance) ** 2 / degrees for part, degrees in components)
-    return float(stdtrit(freedom, 0.975)) * sqrt(variance)
-
-
-def _task_means(scores: Scores) -> list[float]:
-    return [fsum(column) / len(column) for column in zip(*scores.values(), strict=True)]
-
-
-def _minus(a: Sequence[float], b: Sequence[float]) -> list[float]:
-    return [x - y for x, y in zip(a, b, strict=True)]
-
-
-def _squares(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return fsum([(value - mean) ** 2 for value in values])
+    parts, degrees = np.array([part for part, _ in components]), np.array([[count] for _, count in components])
+    variance = parts.sum(0)
+    varies = variance >= 1e-18  # Less is the rounding error of equal scores.
+    freedom = 1 / ((parts[:, varies] / variance[varies]) ** 2 / degrees).sum(0)
+    distinct, places = np.unique(freedom, return_inverse=True)  # The quantile is slow.
+    widths = np.zeros(len(variance))
+    widths[varies] = stdtrit(distinct, 0.975)[places] * np.sqrt(variance[varies])
+    return widths

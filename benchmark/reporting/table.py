@@ -2,16 +2,17 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
-from benchmark.reporting.rows import Mark
+from benchmark.reporting.ranking import Mark
+from benchmark.reporting.rows import Row
 
 _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     text: str
     #: The interval's half-width, or nothing.
     spread: str = ""
@@ -20,7 +21,7 @@ class Entry:
     mark: Mark | None = None
 
 
-GAP = Entry("–")
+GAP, BLANK = Entry("–"), Entry("")
 
 
 def number(value: float, ci95: float | None = None, digits: int = 1, mark: Mark | None = None, sign: str = "") -> Entry:
@@ -32,30 +33,44 @@ class Column:
     #: Neighbours with the same group share a heading.
     group: str
     name: str
-    #: One for each row.
+    #: One for each line.
     entries: Sequence[Entry]
     lower_is_better: bool = False
+
+
+class Line(NamedTuple):
+    label: str
+    #: Neighbours with the same section share a heading, and are ranked among themselves.
+    section: str = ""
+    #: What stands behind it, on each of the table's boards.
+    rows: Sequence[Row] = ()
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
-    labels: Sequence[str]
+    lines: Sequence[Line]
     columns: Sequence[Column]
     #: Above the figures: what they are of.
     notes: Sequence[str] = ()
     #: Below the figures: how to read them.
     footnotes: Sequence[str] = ()
     corner: str = "method"
-    #: What the HTML page filters by.
-    facets: dict[str, str] = field(default_factory=dict)
+
+    def sections(self, columns: Sequence[Column]) -> list[tuple[str, list[int]]]:
+        """Each heading, which may be empty, with the numbers of its lines; but none with only gaps in `columns`."""
+        found = groupby(range(len(self.lines)), lambda line: self.lines[line].section)
+        return [
+            (heading, lines)
+            for heading, lines in ((heading, list(same)) for heading, same in found)
+            if any(column.entries[line] is not GAP for column in columns for line in lines)
+        ]
 
     def signs(self, best: str, tied: str) -> list[str]:
         """A line on the signs that the table uses, if it uses any."""
-        entries = [entry for column in self.columns for entry in column.entries]
-        used = {entry.mark for entry in entries}
+        used = {entry.mark for column in self.columns for entry in column.entries}
         signs = [f"{best} best"] * (Mark.BEST in used) + [f"{tied} tied with the best"] * (Mark.TIED in used)
-        signs += [f"{GAP.text} no figure"] * (GAP in entries)
+        signs += [f"{GAP.text} no figure"] * any(GAP in column.entries for column in self.columns)
         return ["; ".join(signs) + "."] if signs else []
 
 

@@ -1,4 +1,4 @@
-"""Which figures of a board to show."""
+"""Which figures of a board to show, and how."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ from benchmark.reporting.rows import Slot
 
 @dataclass(frozen=True)
 class View:
-    """Empty fields leave nothing out."""
-
+    #: These two leave nothing out if they are empty.
     metrics: tuple[str, ...] = ()
     shots: tuple[int, ...] = ()
+    times: bool = True
+    #: For a paper: readable names, and no word of the command line.
+    paper: bool = False
 
     def admits(self, slot: Slot) -> bool:
         return (not self.shots or slot.shots in self.shots) and matches(self.metrics, slot.metric)

@@ -16,7 +16,7 @@ from benchmark.core.groups import Ints
 from benchmark.data.catalog import Catalog
 from benchmark.errors import Unsupported, UserError, unknown_name
 from benchmark.protocols.episodes import Episodes
-from benchmark.reporting.records import _as_text as as_text
+from benchmark.reporting.records import as_cell
 from benchmark.running.planning import check_keys, setups_of
 from benchmark.running.sweep import open_study
 from benchmark.running.workbench import Workbench
@@ -129,5 +129,5 @@ def _table(frame: pd.DataFrame, output: Path) -> bytes:
     if output.suffix.lower() == ".parquet":
         return frame.to_parquet(index=False)
     for column in ("class", "id"):
-        frame[column] = frame[column].map({text: as_text(text) for text in frame[column].unique()})
+        frame[column] = frame[column].map({text: as_cell(text) for text in frame[column].unique()})
     return frame.to_csv(index=False, lineterminator="\n").encode()

@@ -1,6 +1,9 @@
 """Result files of earlier formats, as the present one has them. The files themselves are never rewritten."""
 
+import csv
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from benchmark.core.settings import flat_texts
@@ -16,11 +19,19 @@ def from_format_1(old: Fields) -> Fields:
     return old | {
         "format_version": 2,
         "ran": old["created"],
-        "views": recipe.get("views", 1),
+        "about": _methods().get(old["method"], {}),
+        "views": 1 if old.get("end_to_end") else recipe.get("views", 1),
         "backbone_origin": trained_here if "epochs" in recipe else "trained elsewhere",
         "scoring": _scoring(old["protocol"], old["protocol_settings"]),
         "resolved": _resolved(old, recipe) if old.get("job") else {},
     }
+
+
+@cache
+def _methods() -> dict[str, Fields]:
+    """The built-in ones of that release."""
+    lines = csv.DictReader(Path(__file__).with_name("format_1_methods.csv").read_text(encoding="utf-8").splitlines())
+    return {line.pop("name"): line | {"groups": line["groups"].split()} for line in lines}
 
 
 def _scoring(protocol: str, settings: Mapping[str, Any]) -> Fields:

@@ -5,25 +5,38 @@ from itertools import count
 
 import pytest
 
-from benchmark.result import Cloud, Figure, PriorCurve, Result, result_path
+from benchmark.result import About, Cloud, Figure, PriorCurve, Result, Scoring, result_path
 from benchmark.runtime.stopwatch import Seconds
 
 TRIAL_EFFECTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
+
+GROUPS = {
+    "pn": ["paper", "ablations"],
+    "pn_g": ["paper", "ablations"],
+    "pn_dropout": ["ablations"],
+    "pn_gaussian": ["ablations"],
+}
 
 
 class Runs:
     """Each call stores one result under ./results, newer than the last, and returns it."""
 
+    _numbers = count()
+
     def __init__(self, folder):
         self.folder = folder
-        self._numbers = count()
 
     def add(self, method, figures, **fields):
         number = next(self._numbers)
         dataset = fields.get("dataset", "toy")
+        now = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
         defaults = {
             "key": f"{number:016x}",
-            "created": datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=number),
+            "created": now,
+            "ran": now,
+            "method_fingerprint": "version",
+            "about": About(groups=GROUPS.get(method, [])),
+            "backbone_origin": f"trained on the base classes of {dataset}",
             "dataset": dataset,
             "data_fingerprint": "data",
             "backbone": "conv4",
@@ -34,8 +47,7 @@ class Runs:
             "seed": 0,
             "training_seconds": Seconds(wall=60, cpu=120),
             "evaluation_seconds": Seconds(wall=2, cpu=4),
-            "settings": {"backbone": {"epochs": 30}},
-            "environment": {"device": "cpu"},
+            "environment": {"device": "cpu", "hardware": "a CPU", "precision": "float32", "threads": 2},
         }
         result = Result(method=method, figures=figures, **defaults | fields)
         result.save(self.path(result))
@@ -55,22 +67,43 @@ class Runs:
         curve = {"chosen": 0.5, "priors": [0.1, 0.5, 0.9], "novel": [9, 30, 40], "base": [90, 80, 50]}
         curves = [PriorCurve(shots=n, joint=[40, 50, 45], **curve) for n in shots]
         settings = {"split": split, "trials": len(effects)}
-        return self.add(method, figures, protocol="lowshot", protocol_settings=settings, prior_curves=curves, **fields)
+        headline = ["novel_top5", "base_top5", "joint_top5", "joint_prior_top5"]
+        scoring = Scoring(
+            version=1, title="lowshot", headline=headline, interval="trials", tasks=len(effects), constant=["base_top5"]
+        )
+        return self.add(
+            method,
+            figures,
+            protocol="lowshot",
+            protocol_settings=settings,
+            prior_curves=curves,
+            **{"scoring": scoring} | fields,
+        )
 
     def episodic(self, method, scores, shots=1, fixed=False, **fields):
         settings = {"split": "test", "ways": 5, "queries": 15, "episodes": len(scores)}
         settings |= {"fixed": True} if fixed else {}
         figures = [Figure(metric="accuracy", ways=5, shots=shots, scores=scores)]
-        return self.add(method, figures, protocol="episodic", protocol_settings=settings, **fields)
+        scoring = _scoring("5-way episodic", "fixed episodes" if fixed else "episodes", len(scores))
+        return self.add(method, figures, protocol="episodic", protocol_settings=settings, scoring=scoring, **fields)
+
+    def kshot(self, method, level, gain=2.0, effects=(-1.0, 0.0, 1.0), ways=10, **fields):
+        figures = [
+            Figure(metric="accuracy", ways=ways, shots=2**n, scores=[level + gain * n + effect for effect in effects])
+            for n in range(5)
+        ]
+        own = {"backbone": "clip_vit_b32", "backbone_origin": "trained elsewhere", "track": "pretrained"}
+        own["protocol_settings"] = {"split": "test", "trials": 3, "validation": "none"}
+        own["scoring"] = _scoring("kshot, no validation labels", "trials", 3)
+        return self.add(method, figures, protocol="kshot", **own | fields)
 
     def variable(self, method, dataset, mean, ci95=1.0, **fields):
         scores = [mean + sign * ci95 * 2 / 1.96 for sign in (1, -1, 1, -1)]
         figures = [Figure(metric="accuracy", ways=None, shots=None, scores=scores)]
         own = {"trained_on": ["ilsvrc_2012"], "data_fingerprint": dataset, "features_fingerprint": dataset}
-        settings = {"split": "test", "episodes": 4}
-        return self.add(
-            method, figures, dataset=dataset, protocol="variable", protocol_settings=settings, **own | fields
-        )
+        own |= {"protocol": "variable", "protocol_settings": {"split": "test", "episodes": 4}}
+        own["scoring"] = _scoring("variable", "episodes", 4)
+        return self.add(method, figures, dataset=dataset, **own | fields)
 
     @staticmethod
     def clouds(names):
@@ -81,9 +114,22 @@ class Runs:
         ]
 
 
+def _scoring(title, interval, tasks):
+    return Scoring(
+        version=1, title=title, headline=["accuracy"], interval=interval, tasks=tasks, model_for_each_shots=True
+    )
+
+
 @pytest.fixture
 def runs(tmp_path):
     return Runs(tmp_path / "results")
+
+
+@pytest.fixture
+def ours(tmp_path, monkeypatch):
+    """In place of the runs that ship with the package."""
+    monkeypatch.setattr("benchmark.reporting.selection.shipped", lambda _: tmp_path / "shipped")
+    return Runs(tmp_path / "shipped")
 
 
 @pytest.fixture

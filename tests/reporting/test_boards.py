@@ -3,13 +3,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import blobs
 
 from benchmark.errors import UserError
-from benchmark.reporting import paper
 from benchmark.reporting.api import leaderboard
 from benchmark.reporting.frames import long_frame
-from benchmark.reporting.terminal import summary
+from benchmark.result import About, Figure, Scoring
+from benchmark.runtime.stopwatch import Seconds
 
 
 def novel(**filters):
@@ -24,7 +23,6 @@ def novel(**filters):
         {"features_fingerprint": "other"},
         {"track": "pretrained"},
         {"trained_on": ["other"]},
-        {"split": "val"},
         {"effects": (0, 1)},
     ],
     ids=lambda change: next(iter(change)),
@@ -84,13 +82,15 @@ def test_time_is_for_one_seed_on_the_right_clock(runs):
 def test_filters(runs):
     runs.lowshot("pn", dataset="custom:mine", job={"dataset": "imagenet_lowshot"})
     runs.lowshot("pn_g", backbone="resnet10", features_fingerprint="other", track="pretrained")
-    runs.episodic("maml", [40, 60])
+    runs.episodic("maml", [40, 60], about=About(groups=["meta"]))
     for filters, methods in [
         ({"dataset": "custom:mine"}, {"pn"}),
         ({"dataset": "imagenet_lowshot"}, {"pn"}),
         ({"method": ["pn", "maml"]}, {"pn", "maml"}),
         ({"method": "pn*"}, {"pn", "pn_g"}),
         ({"method": "paper"}, {"pn", "pn_g"}),
+        ({"method": "all"}, {"pn", "pn_g", "maml"}),
+        ({"method": "meta"}, {"maml"}),
         ({"backbone": "resnet10"}, {"pn_g"}),
         ({"track": "clean"}, {"pn", "maml"}),
         ({"protocol": "episodic"}, {"maml"}),
@@ -143,20 +143,63 @@ for format in ("table", "markdown", "csv", "json", "latex"):
     app(["leaderboard", "--published", "--format", format, "--output", format], standalone_mode=False)
 app(["compare", "--help"], standalone_mode=False)
 assert not {"torch", "pandas", "matplotlib", "scipy.stats", "sklearn"} & sys.modules.keys()
-import benchmark.reporting.api, benchmark.reporting.page
+import benchmark.reporting.api, benchmark.reporting.canvas, benchmark.reporting.page
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     assert "pn" in Path("latex").read_text()
 
 
-def test_real_runs_reach_the_board_and_groups_match_the_registry():
-    from benchmark.plugins.registry import Registry
-    from benchmark.running.sweep import sweep
+def test_machines_part_no_boards_and_are_shown_with_the_times(runs, cli):
+    runs.lowshot("pn")
+    runs.lowshot("mn", environment={"device": "cuda", "hardware": "a GPU", "precision": "bfloat16", "threads": 8})
+    assert novel().board.nunique() == 1
+    assert novel().loc["mn", ["device", "precision"]].tolist() == ["cuda", "bfloat16"]
+    assert "(1) a GPU, bfloat16; (2) a CPU, float32, 2 threads." in " ".join(cli("leaderboard").stdout.split())
+    assert "GPU" not in cli("leaderboard", "--no-times").stdout
 
-    (result,) = sweep("nearest_mean", blobs(spread=2.0), shots="1", trials=2).results
-    scores = next(figure.scores for figure in result.figures if figure.metric == "novel_top5")
-    assert novel().loc["nearest_mean", "mean"] == pytest.approx(sum(scores) / 2, abs=1e-4)
-    assert f"{sum(scores) / 2:.1f} ±" in summary([result])
-    for group in ("paper", "ablations"):
-        assert set(paper.GROUPS[group]) == set(Registry([], []).method_names([group]))
+
+def test_a_protocol_is_known_by_its_scoring_alone(runs, cli):
+    scoring = Scoring(version="abc", title="my tasks", headline=["recall"], interval="trials", tasks=2)
+    figures = [Figure(metric=metric, ways=None, shots=None, scores=[40, 50]) for metric in ("accuracy", "recall")]
+    for dataset in ("omniglot", "dtd"):
+        runs.add("pn", figures, dataset=dataset, protocol="variable", protocol_settings={}, scoring=scoring)
+    text = cli("leaderboard").stdout
+    assert all(part in text for part in ("clean track, my tasks", "recall", "45.0 ±63.5"))
+    assert "meta_dataset" not in text
+    assert " accuracy" not in text
+
+
+def test_transductive_rows_are_ranked_apart(runs, cli):
+    for method, level in (("pn", 40), ("mn", 30), ("tim", 60), ("pt_map", 35)):
+        runs.lowshot(method, level, transductive=method in ("tim", "pt_map"))
+    assert novel()["mark"].dropna().to_dict() == {"pn": "best", "tim": "best"}
+    assert list(novel().index) == ["pn", "mn", "tim", "pt_map"]
+
+
+def test_only_columns_with_figures_are_shown(runs, cli):
+    runs.episodic("nearest_mean", [40, 60], training_seconds=Seconds())
+    assert "| method | accuracy<br>1-shot | core-seconds<br>eval |" in cli("leaderboard", "--format", "markdown").stdout
+
+
+def test_views_are_shown(runs, cli):
+    runs.lowshot("pn", views=6)
+    runs.lowshot("pn", features_fingerprint="one view")
+    assert sorted(novel().views) == [1, 6]
+    text = cli("leaderboard").stdout
+    assert "toy, conv4 backbone, 6 views, clean track" in text
+    assert "toy, conv4 backbone, clean track" in text
+    assert "-- conv4, 6 views, clean track --" in cli("leaderboard", "--summary").stdout
+
+
+def test_validation_runs_stay_out_of_the_way(runs, cli):
+    runs.lowshot("pn", 70, split="val")
+    assert "VALIDATION" in cli("leaderboard").stdout
+    runs.lowshot("pn", 40)
+    for more in ([], ["--summary"], ["--format", "html"]):
+        done = cli("leaderboard", *more)
+        assert "70.0" not in done.stdout
+        assert "--split val shows them" in done.stderr
+    assert novel(split="val")["mean"].tolist() == [70]
+    assert novel(split="test,val")["mean"].tolist() == [40, 70]
+    assert not cli("leaderboard", "--split", "test").stderr

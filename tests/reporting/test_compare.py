@@ -55,3 +55,27 @@ def test_nothing_to_compare(runs, cli, other, message):
     done = cli("compare", "pn", other)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_grid_on_validation_data_does_not_hide_test_rows(runs):
+    for steps in ("5", "9"):
+        runs.lowshot("mine", 50 + int(steps), split="val", overrides={"training.steps": steps})
+    runs.lowshot("pn", 50, split="val")
+    runs.lowshot("mine", 42, overrides={"training.steps": "9"})
+    runs.lowshot("pn", 40)
+
+    def leads(*names, **filters):
+        return compare(*names, metric="novel_top5", shots=1, **filters)[["split", "difference"]].to_numpy().tolist()
+
+    assert leads("mine", "pn") == [["test", 2]]
+    assert leads("mine[training.steps=9]", "mine[training.steps=5]") == [["val", 4]]
+    assert leads("mine[training.steps=9]", "pn", split="val") == [["val", 9]]
+
+
+def test_tuned_rows_and_those_with_more_help_can_be_named(runs):
+    runs.episodic("pn", [10, 10])
+    runs.episodic("clip", [20, 20], uses=["class names"])
+    runs.episodic("clip", [30, 30], uses=["class names", "10 views"])
+    runs.episodic("clip", [40, 40], uses=["class names"], tuned={"learner.a": ["1", "2"]})
+    for name, lead in [("clip", 10), ("clip[10 views]", 20), ("clip[tuned]", 30)]:
+        assert compare(name, "pn").difference.tolist() == [lead]

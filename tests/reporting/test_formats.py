@@ -1,6 +1,7 @@
 import csv
 import html
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from benchmark.reporting.api import leaderboard
 from benchmark.reporting.meta_dataset import SOURCES
+from benchmark.reporting.records import to_csv
 from benchmark.reporting.terminal import summary
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -25,6 +27,8 @@ def stored(runs):
         runs.lowshot("logreg_analogies", 40, (1, 5), effects=(2, 1, 0, -1, -2), notes=note),
         runs.lowshot("pn", 39, shots, overrides={"training.steps": "500"}, notes=note),
         runs.lowshot("pn", 45, (1,), effects=(0,), split="val"),
+        runs.kshot("zero_shot", 45, gain=0, effects=(0, 0, 0), uses=["class names"]),
+        runs.kshot("gda", 45, uses=["class names"]),
         runs.episodic("pn", [40, 50, 60, 70]),
         runs.episodic("pn", [50, 55, 70, 85], end_to_end=True, environment={"device": "cuda"}),
         runs.episodic("tim", [45, 65, 60, 80], transductive=True),
@@ -32,14 +36,16 @@ def stored(runs):
 
 
 @pytest.mark.parametrize(("format", "suffix"), [("table", "txt"), ("markdown", "md"), ("latex", "tex")])
-def test_golden_table(stored, cli, format, suffix):
+def test_golden_table(stored, cli, format, suffix, request):
     output = Path("new/folder/board")
-    assert cli("leaderboard", "--format", format, "--output", output).returncode == 0
+    assert cli("leaderboard", "--split", "test,val", "--format", format, "--output", output).returncode == 0
+    if request.config.getoption("--record-golden"):
+        shutil.copy(output, GOLDEN / f"leaderboard.{suffix}")
     assert output.read_text(encoding="utf-8") == (GOLDEN / f"leaderboard.{suffix}").read_text(encoding="utf-8")
 
 
 def test_run_prints_the_same_table(stored, cli):
-    assert summary(stored) + "\n" == cli("leaderboard").stdout
+    assert summary(stored) + "\n" == cli("leaderboard", "--split", "test,val").stdout
     assert summary([]) == ""
 
 
@@ -83,49 +89,27 @@ def test_control_characters_are_spelt_out(runs, cli, format):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
-def test_latex_compiles_and_fits_the_page(stored, hostile, runs, cli):
+@pytest.mark.parametrize("more", [["--published", "--times"], ["--summary"]])
+def test_latex_compiles_and_fits_the_page(stored, hostile, runs, cli, more):
     for source in SOURCES:
-        runs.variable("pn", source, 50)
-    cli("leaderboard", "--format", "latex", "--published", "--output", "board.tex")
+        runs.variable("pn", source, 50, validation=[{"kept": 0}])
+    for number in range(70):
+        runs.kshot(f"a_method_with_a_long_name_{number}", 40, uses=["class names"])
+    cli("leaderboard", "--format", "latex", "--output", "board.tex", *more)
     preamble = r"\documentclass{article}\usepackage{booktabs}\textwidth=6.5in\oddsidemargin=0pt"
     Path("paper.tex").write_text(preamble + r"\begin{document}\input{board}\end{document}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
-    assert "Overfull" not in done.stdout
-    assert all(text in Path("board.tex").read_text() for text in (r"a\_b \& 100\%", r"\textless{}script"))
+    assert not re.findall("Overfull.*|Float too large.*", done.stdout)
+    assert all(text in Path("board.tex").read_text() for text in (r"b \& 100\%", r"\textless{}script"))
 
 
-def test_published_figures_are_apart_and_unmarked(runs, cli):
-    runs.lowshot("pn", 20)
-    runs.lowshot("pmn_g", 30)
-    assert "45.8" not in cli("leaderboard").stdout
-    measured, *tables = cli("leaderboard", "--published", "--format", "markdown").stdout.split("## Published figures: ")
-    assert "45.8" not in measured
-    assert "**30.0**" in measured
-    assert [table.split(",")[:2] for table in tables] == [
-        ["imagenet_lowshot", f" backbone resnet{n}"] for n in (10, 50)
-    ]
-    assert "| pmn_g (1) | 45.8 | 57.8 | 69.0 | 74.3 | 77.4 |" in tables[0]
-    assert "*" not in "".join(tables)
+@pytest.mark.parametrize("text", ["-1", "+1", "-0.5", "+1e3", "-.5 ", "a=b"])
+def test_a_plain_number_is_no_formula(text):
+    assert to_csv([{"label": text}], ["label"]) == f"label\n{text}\n"
 
 
-def test_published_figures_need_no_runs():
-    frame = leaderboard(published=True)
-    assert frame.published.all()
-    assert set(frame.track) == {"published"}
-    assert frame["mark"].isna().all()
-    assert frame.source.str.contains("Table 1").sum() == 12 * 15
-    snail = leaderboard(published=True, dataset="mini_imagenet", method="snail", shots=1)
-    assert snail[["backbone", "mean", "ci95"]].to_numpy().tolist() == [["resnet", 55.71, 0.99]]
-
-
-def test_a_data_set_with_published_figures_gets_its_own_alone(runs):
-    def published():
-        frame = leaderboard(published=True)
-        return set(frame[frame.published].dataset)
-
-    runs.episodic("pn", [80, 90], dataset="omniglot_runs")
-    assert published() == {"omniglot_runs"}
-    runs.episodic("pn", [80, 90])
-    assert published() == {"omniglot_runs", "mini_imagenet"}
+@pytest.mark.parametrize("text", ["-1+1", "+A1", "=1", "@x", " -2+3", "-", "-1-"])
+def test_a_formula_is_disarmed_in_cells_and_headings(text):
+    assert to_csv([{text: text}], [text]) == f"'{text}\n'{text}\n"

@@ -34,6 +34,19 @@ def test_a_missing_source_is_a_gap_with_no_mean_and_no_place(runs, cli):
     assert "**90.00** ±1.00 | – | – | – |" in cli("leaderboard", "--format", "markdown").stdout
 
 
+def test_sources_that_nobody_ran_are_named_and_have_no_columns(runs, cli):
+    everywhere(runs, "pn", 50, SOURCES[:8])
+    text = cli("leaderboard", "--format", "markdown").stdout
+    assert "Not run: traffic_sign, mscoco." in text
+    assert "<br>mscoco" not in text
+    assert "<br>mean" not in text
+
+
+def test_one_source_alone_is_a_plain_board(runs, cli):
+    runs.variable("pn", "omniglot", 50)
+    assert cli("leaderboard", "--dataset", "meta_dataset").stdout.startswith("omniglot, conv4 backbone")
+
+
 def test_partial_data_never_fills_the_official_column(runs, cli):
     everywhere(runs, "pn", 50, SOURCES[:-1])
     runs.variable("pn", "mscoco-partial", 50, job={"dataset": "mscoco"})

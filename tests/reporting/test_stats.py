@@ -4,10 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats as reference
 
-from benchmark.reporting.stats import Design, Estimate, difference, estimate, ranks
+from benchmark.reporting.stats import Design, Estimate, differences, estimates
 
 score = st.integers(0, 1000).map(lambda tenths: tenths / 10)
 scores = st.lists(score, min_size=2, max_size=12)
+
+
+def estimate(sample, design):
+    return estimates([sample], design)[0]
+
+
+def difference(a, b, design):
+    return differences([a], [b], design)[0]
 
 
 def half_width(values):
@@ -59,7 +67,7 @@ def test_crossed_intervals_cover_the_truth(trial_sd, seed_sd):
     tables = (
         rng.normal(0, trial_sd, (600, 1, 5)) + rng.normal(0, seed_sd, (600, 4, 1)) + rng.normal(0, 0.3, (600, 4, 5))
     )
-    found = [estimate(dict(enumerate(table.tolist())), Design.TRIALS) for table in tables]
+    found = estimates([dict(enumerate(table.tolist())) for table in tables], Design.TRIALS)
     assert 0.92 <= np.mean([abs(each.mean) <= each.ci95 for each in found]) <= 0.98
 
 
@@ -70,18 +78,9 @@ def test_episodes_pair_within_a_seed_or_else_not_at_all():
     assert unpaired.ci95 == pytest.approx(2**0.5 * 1.96 * np.std(a[0]) / 3**0.5)
 
 
-def test_the_official_rank_vector():
-    figures = [(65.20, 1.00), (61.67, 0.95), (59.90, 1.02), (59.00, 1.00), (48.11, 1.14), (48.03, 0.99)]
-    found = ranks({number: Estimate(*figure) for number, figure in enumerate(figures)})
-    assert [found[number] for number in range(6)] == [1, 2, 3.5, 3.5, 5.5, 5.5]
-
-
-def test_ties_do_not_chain():
-    assert ranks({"c": Estimate(48, 1), "a": Estimate(50, 1), "b": Estimate(49, 1)}) == {"a": 1.5, "b": 1.5, "c": 3}
-
-
-@given(st.lists(st.builds(Estimate, score, st.floats(0, 20)), max_size=9))
-def test_ranks_share_out_the_places_in_order(estimates):
-    found = ranks(dict(enumerate(estimates)))
-    assert sum(found.values()) == len(estimates) * (len(estimates) + 1) / 2
-    assert not found or found[max(found, key=lambda key: estimates[key].mean)] == min(found.values())
+@pytest.mark.parametrize("design", Design)
+@given(st.lists(st.dictionaries(st.integers(0, 3), st.lists(score, min_size=3, max_size=3), min_size=1), max_size=6))
+def test_many_at_once_equal_each_alone(design, samples):
+    assert estimates(samples, design) == [pytest.approx(estimate(sample, design)) for sample in samples]
+    alone = [pytest.approx(difference(a, b, design)) for a, b in zip(samples, samples[::-1], strict=True)]
+    assert differences(samples, samples[::-1], design) == alone
