@@ -11,7 +11,9 @@ from benchmark.data.meta_dataset.source import Official, Source
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import read_lines, reading
 
-_OFFICIAL = Official("aircraft", (70, 15, 15), 10_000, "05540d54eaa376a1")
+_OFFICIAL = Official(
+    "aircraft", (70, 15, 15), 10_000, "05540d54eaa376a1", prompt="a photo of a {}, a type of aircraft."
+)
 _ARCHIVE = Download(
     "https://www.robots.ox.ac.uk/~vgg/data/fgvc-aircraft/archives/fgvc-aircraft-2013b.tar.gz",
     "sha256:e4e323d410e29f0370c81eabdcbb0e2b813acea1de22891b70b58ff41bfc9834",

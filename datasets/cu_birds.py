@@ -9,7 +9,7 @@ from benchmark.data.meta_dataset.photos import copy_of_files, images_in
 from benchmark.data.meta_dataset.source import Official, Source
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy, class_key
 
-_OFFICIAL = Official("cu_birds", (140, 30, 30), 11_788, "cb4f5bb28afc5c0c")
+_OFFICIAL = Official("cu_birds", (140, 30, 30), 11_788, "cb4f5bb28afc5c0c", prompt="a photo of a {}, a type of bird.")
 _ARCHIVE = Download(
     "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz?download=1",
     "sha256:0c685df5597a8b24909f6a7c9db6d11e008733779a671760afef78feb49bf081",

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from benchmark.data.coop import CoopSet
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
 from benchmark.data.meta_dataset.photos import copy_of_files, images_in
@@ -16,6 +17,7 @@ freckled frilly gauzy grid grooved honeycombed interlaced knitted lacelike lined
 perforated pitted pleated polka-dotted porous potholed scaly smeared spiralled sprinkled stained stratified striped
 studded swirly veined waffled woven wrinkled zigzagged
 """
+_COOP = CoopSet("dtd", 47, (2820, 1128, 1692), ("{} texture.",), "DescribableTextures")
 _ARCHIVE = Download(
     "https://www.robots.ox.ac.uk/~vgg/data/dtd/download/dtd-r1.0.1.tar.gz",
     "sha256:e42855a52a4950a3b59612834602aa253914755c95b0cff9ead6d07395f8e205",
@@ -33,7 +35,9 @@ def read(folder: Path, location: Location) -> Copy:
 
 
 DATASETS = [
-    Source(_OFFICIAL, find, read, _ARCHIVE.url, "images/<class>/*.jpg", lambda: [_ARCHIVE], builder="dtd").dataset(
+    Source(
+        _OFFICIAL, find, read, _ARCHIVE.url, "images/<class>/*.jpg", lambda: [_ARCHIVE], builder="dtd", coop=_COOP
+    ).dataset(
         "Describable Textures: 47 textures, 120 photographs of each",
         licence="For research",
         citation="Cimpoi et al., Describing Textures in the Wild, 2014",

@@ -13,22 +13,24 @@ from benchmark.errors import MissingData
 def load(location: Location) -> Catalog:
     path, options = location.features, location.options
     if path is None:
-        raise MissingData("--dataset features needs --features FILE: a .npz, Parquet or CSV table of embeddings.")
+        raise MissingData("--dataset features needs --features FILE: a table of embeddings, such as .npz or CSV.")
     rows = TableFile(path, options, location.cache)
     name = f"features:{path.stem}"
-    catalog = own.own_catalog(name, rows.classes, rows.sizes, rows, rows.content, options, rows.placed)
+    catalog = own.own_catalog(
+        name, rows.classes, rows.sizes, rows, rows.content, options, rows.placed, rows.sides, location.tested_only
+    )
     assert catalog.split is not None
     rows.backbone = options["backbone"]
     rows.declare(options["trained_on"], tuple(rows.classes[number] for number in catalog.split.train))
-    return replace(catalog, notes=catalog.notes + rows.notes)
+    return replace(catalog, names=rows.names, notes=catalog.notes + rows.notes)
 
 
 DATASETS = [
     Dataset(
         "features",
-        "Your own embeddings: --features FILE, as .npz, Parquet or CSV",
+        "Your own embeddings: --features FILE, as CSV, Parquet, .npz, .pt and others",
         load,
-        protocols=("episodic", "lowshot", "variable"),
+        protocols=("episodic", "lowshot", "variable", "kshot"),
         backbone="imported",
         options={**own.OPTIONS, **table.OPTIONS, "trained_on": "unknown", "backbone": "imported"},
         licence="Yours",

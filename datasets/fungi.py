@@ -10,7 +10,7 @@ from benchmark.data.meta_dataset.source import Official, Source
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import read_json, reading
 
-_OFFICIAL = Official("fungi", (994, 200, 200), 89_760, "f20c554697545ba9")
+_OFFICIAL = Official("fungi", (994, 200, 200), 89_760, "f20c554697545ba9", prompt="a photo of {}, a type of fungus.")
 
 
 class _Image(BaseModel):

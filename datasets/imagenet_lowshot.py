@@ -1,17 +1,19 @@
 """Hariharan and Girshick's low-shot split of ImageNet, and the same split of Tiny ImageNet."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmark.core.groups import Ints
+from benchmark.core.groups import Ints, spans
 from benchmark.core.recipe import Recipe
 from benchmark.data import ilsvrc
-from benchmark.data.catalog import Catalog, Embeddings, Images, LowShotSplit
+from benchmark.data.catalog import Catalog, Embeddings, ExampleSplit, Images, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.files import ImageFiles, content_digest
 from benchmark.data.formats.hdf5 import FeatureFolder
 from benchmark.data.lowshot_files import SplitFiles, find_split_files
+from benchmark.data.names import readable
 from benchmark.data.splits import episodic_from
 from benchmark.errors import MissingData, UserError
 
@@ -34,14 +36,14 @@ def load_imagenet(location: Location) -> Catalog:
     files = find_split_files(location, tree)
     kept, images, held_out = _from_tree(tree, files)
     training = images.sizes - held_out
-    name, notes = _naming(location, files, tree, int(training.sum()), int(held_out.sum()))
-    if name.endswith("-partial"):
-        split = files.subset(kept, held_out)
-        notes += ("The official trials need every image, so these trials are drawn afresh.",)
+    shortfall = _shortfall(files, int(training.sum()), int(held_out.sum()))
+    if shortfall:
+        note = "The official trials need every image, so these trials are drawn afresh."
+        split = replace(files.subset(kept, held_out), note=note)
     else:
         split = files.split(np.repeat(kept, training), held_out)
-    classes = tuple(files.names[number] for number in kept)
-    return _catalog(name, classes, images.sizes, images, content_digest(images.paths, location.cache), split, notes)
+    catalog = _catalog(_NAME, files, kept, images.sizes, images, content_digest(images.paths, location.cache), split)
+    return _judged(location, catalog, files, tree, shortfall)
 
 
 def load_tiny(location: Location) -> Catalog:
@@ -53,15 +55,11 @@ def load_tiny(location: Location) -> Catalog:
         )
     files = find_split_files(location, tree)
     kept, images, held_out = _from_tree(tree, files)
-    name, notes = "tiny_imagenet", tuple[str, ...]()
-    if (len(kept), len(images.paths)) != (_TINY_CLASSES, _TINY_IMAGES):
-        found = f"it has {len(images.paths):,} images of {len(kept)} classes"
-        name, notes = location.partial_copy(name, f"{found}, not 110,000 of 200")
-    if not files.official:
-        name, notes = _custom(tree, files)
-    classes = tuple(files.names[number] for number in kept)
-    content = content_digest(images.paths, location.cache)
-    return _catalog(name, classes, images.sizes, images, content, files.subset(kept, held_out), notes)
+    content, split = content_digest(images.paths, location.cache), files.subset(kept, held_out)
+    found = f"it has {len(images.paths):,} images of {len(kept)} classes, not 110,000 of 200"
+    shortfall = "" if (len(kept), len(images.paths)) == (_TINY_CLASSES, _TINY_IMAGES) else found
+    catalog = _catalog("tiny_imagenet", files, kept, images.sizes, images, content, split)
+    return _judged(location, catalog, files, tree, shortfall)
 
 
 def _from_tree(tree: Path, files: SplitFiles) -> tuple[Ints, ImageFiles, Ints]:
@@ -81,39 +79,39 @@ def _from_features(location: Location, folder: Path) -> Catalog:
     split = files.split(features.train.labels, features.held_out)
     features.backbone = location.options["backbone"]
     features.declare(location.options["trained_on"], tuple(files.names[number] for number in split.base))
-    name, notes = _naming(location, files, folder, len(features.train.labels), len(features.val.labels))
-    return _catalog(name, files.names, features.sizes, features, features.content, split, notes)
+    catalog = _catalog(_NAME, files, np.arange(len(files.names)), features.sizes, features, features.content, split)
+    shortfall = _shortfall(files, len(features.train.labels), len(features.val.labels))
+    return _judged(location, catalog, files, folder, shortfall)
 
 
-def _naming(
-    location: Location, files: SplitFiles, folder: Path, training: int, validation: int
-) -> tuple[str, tuple[str, ...]]:
-    """Only the whole data with the official split is called by the benchmark's name."""
-    if not files.official:
-        return _custom(folder, files)
-    if (training, validation) != (ilsvrc.TRAINING_IMAGES, ilsvrc.VALIDATION_IMAGES):
-        found = f"it has {training:,} training and {validation:,} validation images"
-        return location.partial_copy(_NAME, f"{found}, not 1,281,167 and 50,000")
-    return _NAME, ()
+def _shortfall(files: SplitFiles, training: int, validation: int) -> str:
+    if not files.official or (training, validation) == (ilsvrc.TRAINING_IMAGES, ilsvrc.VALIDATION_IMAGES):
+        return ""
+    return f"it has {training:,} training and {validation:,} validation images, not 1,281,167 and 50,000"
 
 
-def _custom(folder: Path, files: SplitFiles) -> tuple[str, tuple[str, ...]]:
+def _judged(location: Location, catalog: Catalog, files: SplitFiles, folder: Path, shortfall: str) -> Catalog:
+    """Data with split files of its own is called after its folder."""
+    if files.official:
+        return location.judged(catalog, shortfall)
     own = f"{len(files.names)} classes and {len(files.trials)} trials from the data's own split files"
-    return f"custom:{folder.resolve().name}", (f"This is not the official split: {own}.",)
+    catalog = replace(catalog, name=folder.resolve().name)
+    return location.judged(catalog, shortfall, f"This is not the official split: {own}.")
 
 
 def _catalog(
     name: str,
-    classes: tuple[str, ...],
+    files: SplitFiles,
+    kept: Ints,
     sizes: Ints,
     examples: Images | Embeddings,
     content: str,
     split: LowShotSplit,
-    notes: tuple[str, ...],
 ) -> Catalog:
-    return Catalog(
-        name, classes, sizes, examples, content, episodic_from(split), split, namespace="wordnet", notes=notes
-    )
+    classes, ends = tuple(files.names[number] for number in kept), np.cumsum(sizes)
+    train, test = spans(ends - sizes, sizes - split.held_out), spans(ends - split.held_out, split.held_out)
+    catalog = Catalog(name, classes, sizes, examples, content, episodic_from(split), split, namespace="wordnet")
+    return replace(catalog, names=readable(classes), sides=ExampleSplit(train, test[:0], test))
 
 
 _CITATION = "Hariharan and Girshick, Low-shot Visual Recognition by Shrinking and Hallucinating Features, 2017"

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from benchmark.data.download import from_github
 from benchmark.data.files import ImageFiles, list_folders, list_images
 from benchmark.data.formats.pickles import read_pickle
 from benchmark.data.hashes import by_content, file_hashes, hash_array, hash_pixels, stamp
+from benchmark.data.names import readable
 from benchmark.data.splits import lowshot_from
 from benchmark.data.views import Runs, Selection
 from benchmark.errors import MissingData, UserError
@@ -69,16 +71,16 @@ def load(location: Location) -> Catalog:
         hashes = file_hashes(images.paths, location.cache, hash_pixels)
     order = by_content(images.sizes, hashes)
     present = np.flatnonzero(images.sizes)
-    name, notes = "mini_imagenet", tuple[str, ...]()
-    if (images.sizes != _IMAGES_OF_EACH).any():
-        odd = int(np.argmax(images.sizes != _IMAGES_OF_EACH))
-        found = f"it has {images.sizes.sum():,} images, and {images.sizes[odd]} of {_CLASSES[odd]}"
-        name, notes = location.partial_copy(name, f"{found}; each of 100 classes should have 600")
+    shortfall = ""
+    if len(odd := np.flatnonzero(images.sizes != _IMAGES_OF_EACH)):
+        found = f"it has {images.sizes.sum():,} images, and {images.sizes[odd[0]]} of {_CLASSES[odd[0]]}"
+        shortfall = f"{found}; each of 100 classes should have 600"
     classes, sizes = tuple(_CLASSES[number] for number in present), images.sizes[present]
     split = ClassSplit(*(np.flatnonzero(np.isin(classes, text.split())) for text in _SPLIT.values()))
     lowshot = lowshot_from(split, sizes, note="The lowshot protocol on mini-ImageNet is our own extension.")
     examples, content = Selection(images, order), digest(hashes[order])
-    return Catalog(name, classes, sizes, examples, content, split, lowshot, namespace="wordnet", notes=notes)
+    catalog = Catalog("mini_imagenet", classes, sizes, examples, content, split, lowshot, namespace="wordnet")
+    return location.judged(replace(catalog, names=readable(classes)), shortfall)
 
 
 def _files(location: Location) -> dict[str, list[str]]:

@@ -46,13 +46,11 @@ def _catalog(location: Location, name: str, classes: int, *parts: list[tuple[str
     names = tuple(class_name for count in counts for class_name in count)
     sizes = np.array([size for count in counts for size in count.values()], np.int64)
     split = ClassSplit(*np.split(np.arange(len(names)), np.cumsum([len(count) for count in counts[:2]])))
-    notes: tuple[str, ...] = ()
     full = sizes[: _BACKGROUND if name == "omniglot_runs" else None] == _DRAWINGS_OF_EACH
-    if len(names) != classes or not full.all():
-        found = f"it has {sizes.sum():,} drawings of {len(names):,} characters; each of {classes:,} should be whole"
-        name, notes = location.partial_copy(name, found)
+    found = f"it has {sizes.sum():,} drawings of {len(names):,} characters; each of {classes:,} should be whole"
     images = Drawings([drawing for part in parts for _, drawing in part])
-    return Catalog(name, names, sizes, images, images.content, split, namespace="omniglot", notes=notes)
+    catalog = Catalog(name, names, sizes, images, images.content, split, namespace="omniglot")
+    return location.judged(catalog, "" if len(names) == classes and full.all() else found)
 
 
 def _named(drawings: list[Member]) -> list[tuple[str, Member]]:
@@ -78,7 +76,7 @@ def with_alphabets(catalog: Catalog) -> Catalog:
 
 def load(location: Location) -> Catalog:
     if not has_drawings(location) and (copy := find_converted(location, "omniglot")):
-        return with_alphabets(_OFFICIAL.catalog(copy, location))
+        return with_alphabets(replace(_OFFICIAL.catalog(copy, location), names=None))
     parts = (*_background(location), _alphabets(location, "images_evaluation"))
     return with_alphabets(_catalog(location, "omniglot", _BACKGROUND + _EVALUATION, *map(_named, parts)))
 

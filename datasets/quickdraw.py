@@ -20,7 +20,9 @@ from benchmark.data.reading import reading
 from benchmark.data.views import Chained
 
 # A thousand drawings of each training class are about as many as ImageNet's classes have.
-_OFFICIAL = Official("quickdraw", (241, 52, 52), 50_426_266, "48bcdda9f0499ea7", most_rows=1000)
+_OFFICIAL = Official(
+    "quickdraw", (241, 52, 52), 50_426_266, "48bcdda9f0499ea7", most_rows=1000, prompt="a doodle of a {}."
+)
 _BUCKET = "https://storage.googleapis.com/quickdraw_dataset/full/numpy_bitmap"
 _SIDE = 28
 

@@ -12,6 +12,7 @@ from benchmark.data.dataset import Dataset, Location
 from benchmark.data.meta_dataset.source import stock_names
 from benchmark.data.meta_dataset.source_catalog import Classes, SourceCatalog
 from benchmark.data.meta_dataset.tfds import Prepared, find_prepared, places_under
+from benchmark.data.names import readable
 from benchmark.errors import MissingData, UserError
 
 # Builders whose classes are those of a Meta-Dataset source, so that training on one is seen from the other.
@@ -47,10 +48,16 @@ def load(location: Location) -> Catalog:
     distinct = tuple(name if repeats[name] == 1 else f"{name} ({label})" for label, name in enumerate(names))
     copy = prepared.copy(Classes(distinct, (0, 0, len(names))), list(range(len(names))), distinct=True)
     found = copy.catalog(f"tfds:{options['name']}")
-    catalog = own.own_catalog(found.name, found.classes, found.sizes, found.examples, found.content, options)
+    catalog = own.own_catalog(
+        found.name, found.classes, found.sizes, found.examples, found.content, options, tested_only=location.tested_only
+    )
+    name_of = dict(zip(distinct, names, strict=True))
     wordnet = all(re.fullmatch(r"n\d{8}", name) for name in names)
     namespace = "wordnet" if wordnet else _NAMESPACES.get(prepared.info.name, prepared.info.name)
-    return SourceCatalog(**vars(replace(catalog, namespace=namespace)), most_rows=_MOST_ROWS)
+    return SourceCatalog(
+        **vars(replace(catalog, namespace=namespace, names=readable([name_of[c] for c in found.classes]))),
+        most_rows=_MOST_ROWS,
+    )
 
 
 DATASETS = [

@@ -11,7 +11,25 @@ from benchmark.data.meta_dataset.photos import copy_of_files, images_in
 from benchmark.data.meta_dataset.source import Official, Source
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 
-_OFFICIAL = Official("traffic_sign", (0, 0, 43), 39_209, "aec99fd3470aba95")
+_SIGNS = """
+speed limit (20km/h); speed limit (30km/h); speed limit (50km/h); speed limit (60km/h); speed limit (70km/h);
+speed limit (80km/h); end of speed limit (80km/h); speed limit (100km/h); speed limit (120km/h); no passing;
+no passing for vehicles over 3.5 metric tons; right-of-way at the next intersection; priority road; yield; stop;
+no vehicles; vehicles over 3.5 metric tons prohibited; no entry; general caution; dangerous curve to the left;
+dangerous curve to the right; double curve; bumpy road; slippery road; road narrows on the right; road work;
+traffic signals; pedestrians; children crossing; bicycles crossing; beware of ice/snow; wild animals crossing;
+end of all speed and passing limits; turn right ahead; turn left ahead; ahead only; go straight or right;
+go straight or left; keep right; keep left; roundabout mandatory; end of no passing;
+end of no passing by vehicles over 3.5 metric tons
+"""
+_OFFICIAL = Official(
+    "traffic_sign",
+    (0, 0, 43),
+    39_209,
+    "aec99fd3470aba95",
+    prompt='a photo of a "{}" traffic sign.',
+    names=[name.strip() for name in _SIGNS.split(";")],
+)
 _ARCHIVE = Download(
     "https://sid.erda.dk/public/archives/daaeac0d7ce1152aea9b61d9f1e19370/GTSRB_Final_Training_Images.zip",
     "md5:f33fd80ac59bff73c82d25ab499e03a3",

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from benchmark.data.coop import CoopSet
 from benchmark.data.dataset import Location
 from benchmark.data.download import Download
 from benchmark.data.meta_dataset.photos import copy_of_files, images_in
@@ -10,6 +11,8 @@ from benchmark.data.meta_dataset.source_catalog import Classes, Copy
 from benchmark.data.reading import reading
 
 _OFFICIAL = Official("vgg_flower", (71, 15, 16), 8_189, "81adb930dcbf6fa5")
+_PROMPTS = ("a photo of a {}, a type of flower.",)
+_COOP = CoopSet("vgg_flower", 102, (4093, 1633, 2463), _PROMPTS, "OxfordFlowers", alias="oxford_flowers", numbered=True)
 _SITE = "https://www.robots.ox.ac.uk/~vgg/data/flowers/102"
 _DOWNLOADS = [
     Download(f"{_SITE}/imagelabels.mat", "sha256:4903e94206bac23bf772aadf06451916df56b58fc483a62db32a97b82656651d"),
@@ -22,7 +25,9 @@ _DOWNLOADS = [
 
 
 def find(location: Location) -> Path | None:
-    return location.find(("vgg_flower", "flowers-102", "flowers102"), "imagelabels.mat", "jpg/image_0*.jpg")
+    return location.find(
+        ("vgg_flower", "flowers-102", "flowers102", "oxford_flowers"), "imagelabels.mat", "jpg/image_0*.jpg"
+    )
 
 
 def read(folder: Path, location: Location) -> Copy:
@@ -48,6 +53,7 @@ DATASETS = [
         layout="jpg/image_NNNNN.jpg and imagelabels.mat",
         downloads=lambda: _DOWNLOADS,
         builder="oxford_flowers102",
+        coop=_COOP,
     ).dataset(
         "Oxford's 102 kinds of flower",
         licence="None stated",

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,6 +131,8 @@ class Catalog:
     names: tuple[str, ...] | None = None
     #: Sentences about a class, with `{}` for its name.
     prompts: tuple[str, ...] = ("a photo of a {}.",)
+    #: `custom` is a whole copy whose classes or split are not the official ones. `Location.judged` sets it.
+    status: Literal["ok", "custom", "partial"] = "ok"
 
     @cached_property
     def starts(self) -> Ints:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from benchmark.data.decode import MAX_PIXELS
 from benchmark.data.files import ImageFiles, content_digest, is_image_name, list_folders, list_images
-from benchmark.data.own import SPLIT_NAMES, plain
+from benchmark.data.names import SPLIT_NAMES, plain
 from benchmark.errors import MissingData, UserError, listing
 from benchmark.runtime.progress import track
 from benchmark.storage.cache import Cache

@@ -1,13 +1,16 @@
 """The data set plugin, and what it is told about where to look."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from benchmark.core.recipe import Recipe
 from benchmark.data.catalog import Catalog
 from benchmark.errors import UserError
 from benchmark.storage.cache import Cache
+
+AnyCatalog = TypeVar("AnyCatalog", bound=Catalog)
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,24 @@ class Location:
                 return candidate
         return None
 
-    def partial_copy(self, name: str, shortfall: str) -> tuple[str, tuple[str, ...]]:
-        """The name and note for an incomplete copy of a benchmark, if the user allows one."""
+    def judged(self, catalog: AnyCatalog, shortfall: str = "", difference: str = "") -> AnyCatalog:
+        """Only a whole copy with the official split keeps a benchmark's name, and a partial one must be asked for.
+
+        `shortfall` says what the copy lacks, and `difference` how its split is another, where either is so.
+        """
+        catalog = replace(catalog, namespace=catalog.namespace or catalog.name)
+        if difference:
+            notes = (*catalog.notes, difference)
+            catalog = replace(catalog, name=f"custom:{catalog.name}", status="custom", notes=notes)
+        if not shortfall:
+            return catalog
         if not self.partial:
             raise UserError(
-                f"This copy of {name} is incomplete: {shortfall}. "
-                f"Complete it, or add --allow-partial to run on it as {name}-partial."
+                f"This copy of {catalog.name} is incomplete: {shortfall}. "
+                f"Complete it, or add --allow-partial to run on it as {catalog.name}-partial."
             )
-        return f"{name}-partial", (f"Partial data, not the official benchmark: {shortfall}.",)
+        notes = (*catalog.notes, f"Partial data, not the official benchmark: {shortfall}.")
+        return replace(catalog, name=f"{catalog.name}-partial", status="partial", notes=notes)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ _SAMPLED_CLASSES = 20
 @dataclass(frozen=True)
 class Health:
     name: str
-    #: `custom` is a whole copy whose classes or split are not the official ones.
     status: Literal["ok", "custom", "partial", "missing", "broken"]
     classes: int | None = None
     examples: int | None = None
@@ -40,7 +39,7 @@ def examine(dataset: Dataset, location: Location, every_image: bool = False) -> 
     split = catalog.split
     return Health(
         dataset.name,
-        "partial" if catalog.name.endswith("-partial") else "custom" if catalog.name.startswith("custom:") else "ok",
+        catalog.status,
         len(catalog.classes),
         int(catalog.sizes.sum()),
         None if split is None else (len(split.train), len(split.val), len(split.test)),

@@ -14,8 +14,8 @@ from benchmark.runtime.progress import track
 TRAINING_IMAGES, VALIDATION_IMAGES = 1_281_167, 50_000
 FOLDERS = ("imagenet", "ImageNet", "ILSVRC2012", "ilsvrc_2012", "ilsvrc2012", "imagenet_lowshot", "imagenet-1k")
 _KAGGLE = "ILSVRC/Data/CLS-LOC"
-_TRAIN = ("train", "ILSVRC2012_img_train", f"{_KAGGLE}/train", "Data/CLS-LOC/train", ".")
-_VAL = ("val", "ILSVRC2012_img_val", "validation", f"{_KAGGLE}/val", "Data/CLS-LOC/val")
+_TRAIN = ("train", "ILSVRC2012_img_train", f"{_KAGGLE}/train", "Data/CLS-LOC/train", "images/train", ".")
+_VAL = ("val", "ILSVRC2012_img_val", "validation", f"{_KAGGLE}/val", "Data/CLS-LOC/val", "images/val")
 _WNID = "n" + "[0-9]" * 8
 
 

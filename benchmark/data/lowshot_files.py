@@ -3,19 +3,17 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, NonNegativeInt
 
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import LowShotSplit
 from benchmark.data.dataset import Location
 from benchmark.data.download import from_github
+from benchmark.data.reading import read_json
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
-
-T = TypeVar("T")
 
 _SOURCE = ("facebookresearch/low-shot-shrink-hallucinate", "1356595bc1551ee1f505e4764416416c7d5d4672")
 _CHECKSUMS = {
@@ -76,17 +74,8 @@ class SplitFiles:
         return LowShotSplit(base_val, base_test, novel_val, novel_test, held_out)
 
 
-def _parse(path: Path, kind: type[T]) -> T:
-    try:
-        return TypeAdapter(kind).validate_json(path.read_text("utf-8-sig", "replace"))
-    except ValidationError as error:
-        first: Any = error.errors()[0]
-        place = "".join(f"{part}: " for part in first["loc"][:1])
-        raise UserError(f"{path} is not a low-shot split file ({place}{first['msg']}).") from None
-
-
 def read_split_files(folder: Path) -> SplitFiles:
-    labels = _parse(folder / "label_idx.json", _Labels)
+    labels = read_json(folder / "label_idx.json", _Labels)
     lists = (labels.base_classes_1, labels.base_classes_2, labels.novel_classes_1, labels.novel_classes_2)
     every = [number for part in lists for number in part]
     if len(set(every)) < len(every) or max(every, default=0) >= len(labels.label_names):
@@ -95,7 +84,7 @@ def read_split_files(folder: Path) -> SplitFiles:
     if not paths:
         raise MissingData(f"{folder} has label_idx.json but no experiment_cfgs/splitfile_1.json beside it.")
     paths.sort(key=lambda path: int(re.sub(r"\D", "", path.stem) or 0))
-    trials = [_parse(path, list[list[NonNegativeInt]]) for path in paths]
+    trials = [read_json(path, list[list[NonNegativeInt]]) for path in paths]
     shots = len(trials[0][0]) if trials[0] else 0
     for path, trial in zip(paths, trials, strict=True):
         if len(trial) != len(labels.label_names) or any(len(row) != shots for row in trial):

@@ -16,6 +16,7 @@ from benchmark.data.dataset import Location
 from benchmark.data.download import from_github
 from benchmark.data.files import is_image_name
 from benchmark.data.hashes import hash_array, stamp
+from benchmark.data.reading import refusal
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
 from benchmark.runtime.progress import track
@@ -102,7 +103,7 @@ def _in_zip(path: Path) -> list[Member]:
     try:
         archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
     except zipfile.BadZipFile as error:
-        raise UserError(f"{path} is not a whole zip file. Delete it and fetch it again.") from error
+        raise refusal(path, "it is not a whole zip file") from error
     entries = (entry for entry in archive.infolist() if _wanted(entry.filename))
     return [Member(tuple(e.filename.split("/")[-3:]), path, e.filename, archive.read) for e in entries]
 

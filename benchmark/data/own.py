@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,27 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmark.core.groups import Ints
-from benchmark.data.catalog import Catalog, ClassSplit, Embeddings, Images
+from benchmark.data.catalog import Catalog, ClassSplit, Embeddings, ExampleSplit, Images
+from benchmark.data.names import SPLIT_NAMES, SPLITS, plain, readable
 from benchmark.data.splits import lowshot_from
 from benchmark.errors import UserError, listing
 from benchmark.runtime.digest import digest
 
 #: What `--set data.KEY=VALUE` may change on a data set that `own_catalog` makes.
 OPTIONS = {"split": "auto", "split_seed": "0", "min_examples": "0"}
-SPLITS = ("train", "val", "test")
-SPLIT_NAMES = {name: name for name in SPLITS} | {
-    "training": "train",
-    "valid": "val",
-    "validation": "val",
-    "testing": "test",
-}
 _WAYS = 5
 _FEWEST = 2  # The fewest classes that can be told apart, and the fewest examples that give a shot and a query.
-
-
-def plain(name: str) -> str:
-    """One spelling for accented letters, which macOS stores decomposed."""
-    return unicodedata.normalize("NFC", name.strip())
 
 
 def _whole_number(options: Mapping[str, str], key: str) -> int:
@@ -47,29 +35,55 @@ def own_catalog(
     content: str,
     options: Mapping[str, str] = OPTIONS,
     placed: Mapping[str, Sequence[str]] | None = None,
+    sides: Ints | None = None,
+    tested_only: bool = False,
 ) -> Catalog:
-    """A catalog for every protocol. `placed` lists the classes that the data itself has under each split.
+    """A catalog for every protocol.
 
+    Where the data has a split, `placed` lists each side's classes, and `sides` has each row's place in `SPLITS`.
     The name ends in a digest of the examples and the split, so different data never shares a board's name.
     """
-    catalog = Catalog(name, tuple(classes), np.asarray(sizes, np.int64), examples, content)
+    catalog = Catalog(name, tuple(classes), np.asarray(sizes, np.int64), examples, content, names=readable(classes))
     fewest = _whole_number(options, "min_examples")
     large = [name for name, size in zip(classes, sizes, strict=True) if size >= fewest]
-    parts, how = _split(classes, large, options, placed or {})
+    parts, how = _split(classes, large, options, placed or {}, tested_only)
     number = {name: place for place, name in enumerate(classes)}
     split = ClassSplit(*(np.array(sorted(number[name] for name in part), np.int64) for part in parts))
     used = np.concatenate([split.train, split.val, split.test])
     catalog.require(used, catalog.sizes[used], _FEWEST, "examples (data.min_examples leaves out smaller ones)")
     counts = ", ".join(f"{len(part)} {side}" for side, part in zip(SPLITS, parts, strict=True))
     notes = [f"Classes: {counts}, {how}; --set data.split=TRAIN,VAL,TEST changes this."]
+    if sides is not None and len(sides) and not _are_apart(placed or {}):
+        catalog, more = _with_sides(catalog, sides, used)
+        notes += more
     if left_out := sorted(set(classes).difference(*parts)):
         notes.append(f"Classes left out: {listing(left_out)}.")
     catalog = replace(catalog, split=split, lowshot=lowshot_from(split, catalog.sizes), notes=tuple(notes))
     return replace(catalog, name=f"{name}-{catalog.fingerprint[:6]}")
 
 
+def _with_sides(catalog: Catalog, sides: Ints, classes: Ints) -> tuple[Catalog, list[str]]:
+    """With no test side, the validation side is tested. With neither, the data has no split of its examples."""
+    kept = np.isin(catalog.classes_of(np.arange(len(sides))), classes)
+    train, val, test = (np.flatnonzero(kept & (sides == place)) for place in range(len(SPLITS)))
+    if not len(train) or not len(val) + len(test):
+        return catalog, []
+    if len(test):
+        return replace(catalog, sides=ExampleSplit(train, val, test)), []
+    note = "It has no labelled test side, so where a protocol tests on one, that is its validation side."
+    return replace(catalog, sides=ExampleSplit(train, test, val)), [note]
+
+
+def _are_apart(placed: Mapping[str, Sequence[str]]) -> bool:
+    return len(set().union(*placed.values())) == sum(map(len, placed.values()))
+
+
 def _split(
-    every: Sequence[str], classes: Sequence[str], options: Mapping[str, str], placed: Mapping[str, Sequence[str]]
+    every: Sequence[str],
+    classes: Sequence[str],
+    options: Mapping[str, str],
+    placed: Mapping[str, Sequence[str]],
+    tested_only: bool,
 ) -> tuple[list[list[str]], str]:
     """The three sides of `classes`, which are those of `every` that are large enough, and how they came about."""
     given, seed = options["split"], _whole_number(options, "split_seed")
@@ -80,6 +94,8 @@ def _split(
 
     if given == "auto" and _is_class_split(placed):
         return _completed(placed, set(classes), rank), "as the data has them"
+    if given == "auto" and tested_only:
+        return [[], [], list(classes)], "since nothing is trained on it"
     if given == "auto":
         counts = _usual_counts(len(classes))
     elif re.fullmatch(r"[0-9, ]+", given):

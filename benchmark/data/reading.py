@@ -1,5 +1,6 @@
 """One clear message for a data file that is not what its name says."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,15 +17,17 @@ class MissingFile(MissingData):
     """One file of a data set that is otherwise here."""
 
 
-def refusal(path: Path, reason: object) -> UserError:
-    """Names what failed downloads leave, where it is that."""
+def stand_in(path: Path) -> str:
+    """What a failed download left in place of the data, if the file is that."""
     with path.open("rb") as file:
-        start = file.read(256).lstrip().lower()
+        start = file.read(256).removeprefix(BOM_UTF8).lstrip().lower()
     if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<head")):
-        reason = "it is a web page, saved in place of the data"
-    elif start.startswith(b"version https://git-lfs"):
-        reason = "it is a Git LFS pointer, not the data"
-    return UserError(f"Cannot read {path}: {str(reason).rstrip('.')}. Fetch or make it again.")
+        return "it is a web page, saved in place of the data"
+    return "it is a Git LFS pointer, not the data" if start.startswith(b"version https://git-lfs") else ""
+
+
+def refusal(path: Path, reason: object) -> UserError:
+    return UserError(f"Cannot read {path}: {stand_in(path) or str(reason).rstrip('.')}. Fetch or make it again.")
 
 
 @contextmanager
@@ -52,7 +55,6 @@ def read_json(path: Path, kind: type[T]) -> T:
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank."""
     with reading(path):
-        text = path.read_text("utf-8-sig")
-        if text.lstrip().startswith(("<", "version https://git-lfs")):
-            raise ValueError("it is not a plain list")
-        return [line.strip() for line in text.splitlines() if line.strip()]
+        if reason := stand_in(path):
+            raise ValueError(reason)
+        return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]

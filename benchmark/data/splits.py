@@ -29,3 +29,9 @@ def lowshot_from(split: ClassSplit, sizes: Ints, note: str = "") -> LowShotSplit
 
 def episodic_from(split: LowShotSplit) -> ClassSplit:
     return ClassSplit(split.base, split.novel_val, split.novel_test)
+
+
+def all_tested(classes: int) -> ClassSplit:
+    """For data with no split of its classes, which is tested with a backbone from elsewhere."""
+    none = np.empty(0, np.int64)
+    return ClassSplit(none, none, np.arange(classes))

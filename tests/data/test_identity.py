@@ -5,10 +5,11 @@ import json
 import os
 import shutil
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
-from data import test_imagenet, test_mini_imagenet
+from data import test_coop, test_imagenet, test_mini_imagenet
 from data.meta_dataset import forms
 from helpers import load
 from PIL import Image
@@ -90,6 +91,9 @@ WRITERS = {
     "tiny_imagenet": imagenet,
     "mini_imagenet": test_mini_imagenet.pickles,
     "tfds:NAME": tfds,
+    **{name: partial(test_coop.write, name) for name in test_coop.SPLIT_BY_FILE},
+    "fgvc_aircraft": test_coop.write_aircraft,
+    "imagenet": imagenet,
 }
 
 
@@ -100,6 +104,8 @@ def test_a_reader_keeps_its_output_or_raises_its_version(name, golden, tmp_path)
     rows, examples = np.arange(0, catalog.sizes.sum(), catalog.sizes.sum() // 200 + 1), catalog.examples
     values = [np.asarray(examples.open(row)) for row in rows] if isinstance(examples, Images) else examples.read(rows)
     output = {"fingerprint": catalog.fingerprint, "examples": digest(values)}
+    sides = catalog.sides and (*vars(catalog.sides).values(),)
+    output |= {"sides": digest(sides), "names": digest(catalog.names, catalog.prompts)}
     golden(Stage(f"dataset {name}", Registry().dataset(asked).version), output, tolerance=None)
 
 

@@ -133,7 +133,7 @@ class MakesAFolder:
     ("content", "message"),
     [
         (pickle.dumps({"image_data": MakesAFolder()}), "only plain arrays"),
-        (pickle.dumps(np.array([None])), "arrays of object"),
+        (pickle.dumps(np.array([None])), "arrays of objects"),
         (b"<!DOCTYPE html><html>Google Drive", "a web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         (pickle.dumps({"image_data": np.zeros(500)})[:300], "truncated"),

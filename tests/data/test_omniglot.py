@@ -56,5 +56,5 @@ def test_lake_s_runs_pair_each_query_with_its_published_answer(real_data):
 
 def test_a_cut_off_zip_is_named(tmp_path):
     (tmp_path / "images_background.zip").write_bytes(b"PK\x03\x04 and no more")
-    with pytest.raises(UserError, match=r"images_background\.zip is not a whole zip"):
+    with pytest.raises(UserError, match=r"images_background\.zip: it is not a whole zip"):
         load("omniglot", tmp_path)

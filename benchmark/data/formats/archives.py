@@ -1,26 +1,42 @@
 """Unpacking downloads."""
 
+import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from benchmark.data.reading import reading
-from benchmark.runtime.progress import log
+from benchmark.runtime.progress import log, track
 
 
-def unpack(archive: Path, member: str) -> None:
-    """Put the archive's top-level `member` beside it, whole or not at all. Nothing is written elsewhere."""
+def unpack(archive: Path, member: str, inner: str = "") -> None:
+    """Put the top-level `member` of the archive, or of the archive `inner` in it, beside it: whole or not at all."""
     log.info("Unpacking %s", archive)
     damaged = (tarfile.TarError, zipfile.BadZipFile, zlib.error)
     with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=archive.parent) as staging, reading(archive, *damaged):
-        if archive.suffix == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(staging)  # It makes no links, and drops `..` and leading slashes.
-        else:
-            with tarfile.open(archive) as tarred:
-                tarred.extractall(staging, filter="data")
+        _extract(archive, Path(staging))
+        if inner:
+            _extract(Path(staging, inner), Path(staging))
         if not Path(staging, member).exists():
             raise KeyError(member)
         Path(staging, member).rename(archive.parent / member)
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    """Only plain files are written, only under `folder`, and with the modes that the user's umask gives."""
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for name in track(zipped.namelist(), "unpack"):
+                zipped.extract(name, folder)  # It makes no links, and drops `..` and leading slashes.
+        return
+    # `extractall` is safe only with its `filter`, which Python has from 3.11.4.
+    with tarfile.open(archive) as tarred:
+        for entry in track(tarred, "unpack"):
+            if any(path.anchor or ".." in path.parts for path in map(PureWindowsPath, (entry.name, entry.linkname))):
+                raise ValueError(f"{entry.name} leads out of its folder")
+            if entry.isfile() and (source := tarred.extractfile(entry)):
+                (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / entry.name).open("wb") as target:
+                    shutil.copyfileobj(source, target)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Embeddings
 from benchmark.data.hashes import stamp
+from benchmark.data.reading import refusal
 from benchmark.errors import MissingData, UserError
 from benchmark.runtime.digest import digest
 from benchmark.runtime.progress import track
@@ -32,7 +33,7 @@ def _opened(path: Path) -> Iterator[Any]:
                 raise UserError(f"{path} has no {missing[0]}; it needs all_feats, all_labels and count.")
             yield file
     except OSError as error:
-        raise UserError(f"Cannot read {path} as HDF5: {error}") from error
+        raise refusal(path, error) from error
 
 
 class FeatureFile:

@@ -1,20 +1,22 @@
 """Reading pickles of arrays without running anything that they name."""
 
 import pickle
+from collections import OrderedDict
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from benchmark.errors import UserError
+from benchmark.data.reading import refusal
 
 
 class _Dtype:
-    """Stands in for `numpy.dtype`. Only plain numbers are allowed, never Python objects."""
+    """Stands in for `numpy.dtype`. Only numbers, text and plain values are allowed."""
 
     def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(code)
-        if self.dtype.kind not in "uif":
+        if self.dtype.kind not in "uifbUSO":
             raise pickle.UnpicklingError(f"it holds arrays of {self.dtype}")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -28,6 +30,9 @@ def _as_bytes(content: str | bytes, *_: object) -> bytes:
 class _Array:
     """Stands in for `numpy.ndarray`, whose own constructor could be made to read raw memory."""
 
+    #: An array of objects becomes a list of them.
+    value: Any = None
+
     def __init__(self, *arguments: Any) -> None:
         if len(arguments) == 4:  # Protocol 5 passes everything at once.
             content, dtype, shape, order = arguments
@@ -35,37 +40,88 @@ class _Array:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         _, shape, dtype, fortran, content = state
-        self.array = np.frombuffer(_as_bytes(content), dtype.dtype).reshape(shape, order="F" if fortran else "C")
-
-    def __array__(self, *_: object, **__: object) -> Any:
-        return self.array
+        if not dtype.dtype.hasobject:
+            self.value = np.frombuffer(_as_bytes(content), dtype.dtype).reshape(shape, order="F" if fortran else "C")
+        elif any(item is None for item in content):
+            raise pickle.UnpicklingError("it holds arrays of objects with gaps")
+        else:
+            self.value = np.fromiter(map(_finished, content), object).reshape(shape).tolist()
 
 
 def _scalar(dtype: _Dtype, content: str | bytes) -> Any:
     return np.frombuffer(_as_bytes(content), dtype.dtype).item()
 
 
-_STAND_INS = {"_reconstruct": _Array, "_frombuffer": _Array, "ndarray": _Array, "dtype": _Dtype, "scalar": _scalar}
+def _finished(value: Any) -> Any:
+    """With arrays in place of their stand-ins."""
+    if isinstance(value, dict):
+        return {key: _finished(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finished(item) for item in value]
+    return value.value if isinstance(value, _Array) else value
+
+
+def _storage(content: bytes) -> Any:
+    return load_torch(BytesIO(content))
+
+
+_NUMPY = {"_reconstruct": _Array, "_frombuffer": _Array, "ndarray": _Array, "dtype": _Dtype, "scalar": _scalar}
+_OTHERS = {
+    "_codecs.encode": _as_bytes,
+    "collections.OrderedDict": OrderedDict,
+    "collections.defaultdict": lambda *_: {},
+    "builtins.list": lambda *_: [],
+    "__builtin__.list": lambda *_: [],
+    "torch.storage._load_from_bytes": _storage,
+}
+
+
+def _tensor(storage: Any, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: object) -> Any:
+    import torch
+
+    return torch.empty(0, dtype=storage.dtype).set_(storage).as_strided(shape, strides, offset)
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in _STAND_INS:
-            return _STAND_INS[name]
-        if (module, name) == ("_codecs", "encode"):
-            return _as_bytes
-        raise pickle.UnpicklingError(f"it names {module}.{name}, and only plain arrays are allowed")
+        if module.partition(".")[0] == "numpy" and name in _NUMPY:
+            return _NUMPY[name]
+        if found := (_OTHERS | {"torch._utils._rebuild_tensor_v2": _tensor}).get(f"{module}.{name}"):
+            return found
+        advice = "; save a DataFrame with to_parquet" * module.startswith("pandas")
+        raise pickle.UnpicklingError(
+            f"it names {module}.{name}, and only plain arrays are allowed when pickled{advice}"
+        )
+
+
+def load_pickle(file: IO[bytes]) -> Any:
+    """Dictionaries, lists, strings, numbers, arrays and tensors come back; tuples as lists."""
+    try:
+        return _finished(_Unpickler(file, encoding="latin-1").load())
+    except Exception as error:  # A damaged pickle can raise almost anything.
+        raise ValueError(str(error) or type(error).__name__) from error
 
 
 def read_pickle(path: Path) -> Any:
-    """Containers, strings and numbers come back as they are; pass arrays to `numpy.asarray`."""
-    with path.open("rb") as file:
-        start = file.read(64).lstrip().lower()
-        if start.startswith((b"<", b"version https://git-lfs")):
-            what = "a web page" if start.startswith(b"<") else "a Git LFS pointer"
-            raise UserError(f"{path} is {what}, not the data. Download it again.")
-        file.seek(0)
-        try:
-            return _Unpickler(file, encoding="latin-1").load()
-        except Exception as error:  # A damaged pickle can raise almost anything.
-            raise UserError(f"Cannot read {path}: {error}.") from error
+    try:
+        with path.open("rb") as file:
+            return load_pickle(file)
+    except ValueError as error:
+        raise refusal(path, error) from error
+
+
+def load_torch(file: Path | IO[bytes]) -> Any:
+    """What `torch.save` wrote, through torch's own restricted reader, which is told of NumPy's plain arrays."""
+    import torch  # Slow to import.
+
+    # NumPy's own objects are allowed there under their present names and under those that they had before 2.0.
+    makers = [np.empty(0).__reduce__()[0], np.float32(0).__reduce__()[0]]
+    allowed: list[Any] = [np.ndarray, np.dtype, *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS"}, *makers]
+    allowed += [(maker, f"numpy.core.multiarray.{maker.__name__}") for maker in makers]  # type: ignore[union-attr]
+    try:
+        with torch.serialization.safe_globals(allowed):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        refused = isinstance(error, pickle.UnpicklingError)
+        reason = "it is damaged, or holds more than tensors, arrays, lists and dictionaries, and no code in it is run"
+        raise ValueError(reason if refused else str(error) or type(error).__name__) from error

@@ -1,8 +1,10 @@
 """Reading a table of features from a file, and serving it class by class."""
 
-import hashlib
+import json
+import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,119 +16,109 @@ from numpy.typing import NDArray
 
 from benchmark.core.groups import Ints
 from benchmark.core.stage import Stage
+from benchmark.data.arrangement import arrange
+from benchmark.data.arrays import Arrays, cached_arrays
 from benchmark.data.catalog import Embeddings
-from benchmark.data.formats import delimited
-from benchmark.data.formats.table import OPTIONS, Table, as_texts, checked_table, find_columns, require_size
-from benchmark.data.hashes import stamp
-from benchmark.data.own import SPLIT_NAMES
+from benchmark.data.formats import containers
+from benchmark.data.formats.table import OPTIONS, Table, no_labels
+from benchmark.data.hashes import Hashes, hash_bytes, stamp
+from benchmark.data.names import SPLIT_NAMES, SPLITS, readable
+from benchmark.data.reading import reading, refusal, stand_in
 from benchmark.errors import MissingData, UserError, listing
 from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 
 READER = Stage("table", 1)
-_FORMATS = "a .npz file with `features` and `labels`, or a .parquet, .csv or .tsv file with a `label` column"
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
+_ARROW_SUFFIXES = (".parquet", ".pq", ".feather", ".arrow")
+_FORMATS = "a table of features and labels: .csv, .tsv, .parquet, .feather, .npz, .npy, .pt, .pkl, .h5, .mat or .json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, TokenError, SyntaxError, OverflowError)
+#: How the name of a file of features turns into that of its labels.
+_SIBLINGS = (("features?|feats?|embeddings?|embs?", ("labels", "label", "targets")), ("x", ("y", "Y")), ("f", ("l",)))
+
+
+def _format(path: Path) -> str:
+    """Its last known suffix, since another may follow for the compression."""
+    known = (*TEXT_SUFFIXES, *_ARROW_SUFFIXES, *containers.READERS)
+    if not path.is_file():
+        raise MissingData(f"{path} is not a file. Give {_FORMATS}.")
+    if suffix := next((suffix.lower() for suffix in path.suffixes[::-1] if suffix.lower() in known), None):
+        return suffix
+    raise UserError(f"Cannot read {path}. Give {_FORMATS}. Save a spreadsheet as CSV.")
+
+
+def _labels_beside(path: Path) -> list[Path]:
+    """`labels.npy` for `features.npy`, `y_train.npy` for `X_train.npy`, or `test_l.pt` for `test_f.pt`."""
+    stems = (re.sub(rf"(?i)(?<![a-z])({old})(?![a-z])", new, path.stem) for old, news in _SIBLINGS for new in news)
+    paths = (path.with_stem(stem) for stem in stems if stem != path.stem)
+    return [each for each in paths if each.is_file()][:1]
 
 
 def read_table(path: Path, options: Mapping[str, str], anchor: str | None) -> Table:
-    """`anchor` is a column that tells a text file's header from any title above it."""
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise MissingData(f"{path} is not a file. Give {_FORMATS}.")
-    if suffix == ".npz":
-        return _read_npz(path, options)
-    if suffix in (".parquet", ".pq"):
-        return _read_parquet(path, options)
-    if suffix in (".csv", ".tsv", ".txt"):
-        return delimited.read_delimited(path, options, anchor)
-    raise UserError(f"Cannot read {path}. Give {_FORMATS}.")
+    """With an `anchor`, the name of the labels, the table is expected to have them."""
+    suffix = _format(path)
+    if reason := stand_in(path):
+        raise refusal(path, reason)
+    if suffix in containers.READERS:
+        with reading(path, *_DAMAGE):
+            content = containers.READERS[suffix](path)
+            if anchor and not isinstance(content, dict) and (beside := _labels_beside(path)):
+                content = {"features": content, anchor: containers.READERS[suffix](beside[0])}
+            return containers.from_container(path, content, options)
+    from benchmark.data.formats import delimited, frames  # pandas is slow to import.
+
+    with reading(path, *_DAMAGE, *frames.ARROW_ERRORS):
+        if suffix in TEXT_SUFFIXES:
+            return delimited.read_delimited(path, options, labelled=anchor is not None)
+        return (frames.read_parquet if suffix in _ARROW_SUFFIXES[:2] else frames.read_feather)(path, options)
 
 
-def _read_npz(path: Path, options: Mapping[str, str]) -> Table:
-    wanted = {"label": (f"{options['label']}s", options["label"]), "split": ("split",), "id": ("ids", "id")}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [name.removesuffix(".npy") for name in archive.namelist()]
-            if "features" not in names:
-                raise UserError(f"{path} has no array `features`; it has {listing(names)}.")
-            found = {role: name for role, each in wanted.items() for name in each[::-1] if name in names}
-            values = _array(path, archive, "features")
-            texts = {role: as_texts(_array(path, archive, name).ravel().tolist()) for role, name in found.items()}
-    except (OSError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, RuntimeError, TokenError) as error:
-        raise UserError(f"Cannot read {path} as a .npz file: {error}") from error
-    return checked_table(path, values, None, texts)
+def _row_hashes(table: Table) -> Hashes:
+    """Adding zero turns -0.0, which text formats may drop, into 0.0."""
+    return np.fromiter((hash_bytes(row + 0) for row in table.values), np.uint64)
 
 
-def _array(path: Path, archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
-    """The header is read first, so that a huge or pickled array is refused unread."""
-    with archive.open(f"{name}.npy") as file:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
-        if dtype.hasobject:
-            raise UserError(
-                f"{path}: `{name}` holds pickled objects, which are never loaded. "
-                f"Save it as np.asarray({name}, dtype={'float' if name == 'features' else 'str'})."
-            )
-        require_size(path, int(np.prod(shape, dtype=object)) * max(dtype.itemsize // 8, 1))
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _read_parquet(path: Path, options: Mapping[str, str]) -> Table:
-    import pyarrow  # Slow to import.
-    from pyarrow import compute, parquet
-
-    def numbers(name: str) -> NDArray[Any]:
-        """[rows, k]: a column may hold a number or a whole vector in each row."""
-        column = file.read([name]).column(0)
-        if pyarrow.types.is_nested(column.type):
-            lengths = compute.list_value_length(column).fill_null(0).to_numpy()
-            if len(odd := np.flatnonzero(lengths != lengths[0])):
-                raise UserError(f"{path}: {name} has {lengths[odd[0]]} values in row {odd[0]}, {lengths[0]} in row 0.")
-            column = compute.list_flatten(column)
-        values: NDArray[Any] = column.to_numpy()
-        if values.dtype.kind not in "fiub":
-            raise UserError(f"{path}: column {name} does not hold numbers. To leave it out, --set data.ignore={name}.")
-        with np.errstate(over="ignore"):
-            return values.astype(np.float32, copy=False).reshape(rows, -1)
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            header, rows = file.schema_arrow.names, file.metadata.num_rows
-            columns = find_columns(path, header, options)
-            if not rows:
-                raise UserError(f"{path} has no rows.")
-            names = [header[place] for place in columns.features]
-            # From the first row, since pyarrow aborts the process when asked for a damaged column's own counts.
-            first = next(file.iter_batches(1, columns=names))
-            nested = [column for column in first.columns if pyarrow.types.is_nested(column.type)]
-            require_size(path, rows * (len(names) + sum(len(compute.list_flatten(each)) - 1 for each in nested)))
-            values = np.concatenate([numbers(name) for name in names], axis=1)
-            texts = {k: as_texts(file.read([header[v]]).column(0).to_pylist()) for k, v in columns.texts.items()}
-    except (pyarrow.ArrowException, OSError, ValueError, StopIteration) as error:
-        raise UserError(f"Cannot read {path} as Parquet: {error}") from error
-    return checked_table(path, values, names if len(names) == values.shape[1] else None, texts)
-
-
-class Grouped(Embeddings):
-    """A table's rows, class after class. Within a class a hash of each row orders it, so the file's order is moot."""
+class TableRows(Embeddings):
+    """A labelled table's rows in a given order, which is class after class."""
 
     backbone = "imported"
 
-    def __init__(self, table: Table, source: Path | str) -> None:
-        if "label" not in table.texts:
-            raise UserError(f"{source} has no labels. Give {_FORMATS}, or --set data.label=NAME.")
-        self.table = table
-        self.classes = sorted(set(table.texts["label"]))
-        number = {name: place for place, name in enumerate(self.classes)}
-        labels = np.array([number[label] for label in table.texts["label"]], np.int64)
-        # Adding zero turns -0.0, which text formats may drop, into 0.0.
-        hashes = np.frombuffer(b"".join(hashlib.sha256(row + 0).digest()[:8] for row in table.values), "<u8")
-        self._order = np.lexsort((hashes, labels))
-        self.sizes: Ints = np.bincount(labels)
-        self.content = digest(hashes[self._order])
+    def __init__(self, table: Table, order: Ints, sizes: Ints) -> None:
+        self.table, self.order, self.sizes = table, order, sizes
+        if table.text:
+            self.text = np.stack([table.text[table.texts["label"][row]] for row in order[np.cumsum(sizes) - 1]])
+
+    @cached_property
+    def content(self) -> str:
+        return digest(_row_hashes(self.table)[self.order])
+
+    def name(self, row: int) -> str:
+        return self.table.texts["id"][self.order[row]] if "id" in self.table.texts else str(self.order[row])
 
     def read(self, rows: Ints) -> NDArray[np.floating]:
-        return self.table.values[self._order[rows]]
+        return self.table.values[self.order[rows]]
+
+
+class Grouped(TableRows):
+    """A table by its own labels. The order of the file's rows plays no part, and copies count once."""
+
+    def __init__(self, table: Table, source: Path | str) -> None:
+        if "label" not in table.texts:
+            raise no_labels(source, table.columns or ())
+        labels, ids = table.texts["label"], table.texts.get("id")
+        if table.names:
+            repeats = Counter(table.names.values())
+            called = {label: name + f" ({label})" * (repeats[name] > 1) for label, name in table.names.items()}
+            labels = [called[label] for label in labels]
+        if odd := {side for side in table.texts.get("split", ()) if side.lower() not in SPLIT_NAMES}:
+            raise UserError(f"{source}: split {min(odd)!r} is not {listing(SPLITS)}. See data.ignore.")
+        sides = [SPLIT_NAMES[side.lower()] for side in table.texts.get("split", ())]
+        self.arranged = found = arrange(labels, _row_hashes(table), sides, lambda n: ids[n] if ids else f"row {n:,}")
+        super().__init__(table, found.order, found.sizes)
+        self.classes, self.content = found.classes, found.content
+        self.notes = (*table.notes, *found.notes, *_doubts(table, found.classes))
+        firsts = (table.texts["label"][row] for row in found.order[np.cumsum(found.sizes) - 1])
+        self.names = readable([table.names.get(label, label) for label in firsts])
 
 
 class TableFile(Embeddings):
@@ -136,30 +128,31 @@ class TableFile(Embeddings):
 
     def __init__(self, path: Path, options: Mapping[str, str], cache: Cache) -> None:
         self._path, self._options = path, {name: options[name] for name in OPTIONS}
-        if not path.is_file():
-            raise MissingData(f"{path} is not a file. Give {_FORMATS}.")
-        key = digest("table", stamp([path.resolve()]), self._options, READER)
-        index = cache.memo("index", key, self._index)
+        _format(path)
+        key = digest(READER, stamp([path.resolve(), *_labels_beside(path)]), self._options)
+        arrays = cached_arrays(cache, key, self._index)
+        index: dict[str, Any] = json.loads(arrays["about"].item())
         self.classes: list[str] = index["classes"]
-        self.sizes: list[int] = index["sizes"]
         self.content: str = index["content"]
         self.columns: list[str] | None = index["columns"]
         self.placed: dict[str, list[str]] = index["placed"]
         self.notes: tuple[str, ...] = tuple(index["notes"])
+        self.names: tuple[str, ...] | None = index["names"] and tuple(index["names"])
+        self.sizes, self.sides, self.text = arrays["sizes"], arrays["sides"], arrays.get("text")
 
     @cached_property
     def _grouped(self) -> Grouped:
         return Grouped(read_table(self._path, self._options, self._options["label"]), self._path)
 
-    def _index(self) -> dict[str, Any]:
-        grouped, table = self._grouped, self._grouped.table
-        placed: dict[str, list[str]] = {}
-        for side, label in sorted(set(zip(table.texts.get("split", ()), table.texts["label"], strict=False))):
-            if side.lower() not in SPLIT_NAMES:
-                raise UserError(f"{self._path}: split {side!r} is not train, val or test. See data.ignore.")
-            placed.setdefault(SPLIT_NAMES[side.lower()], []).append(label)
-        about = {"classes": grouped.classes, "sizes": grouped.sizes.tolist(), "content": grouped.content}
-        return about | {"columns": table.columns, "placed": placed, "notes": _doubts(table, grouped.classes)}
+    def _index(self) -> Arrays:
+        rows = self._grouped
+        about = {"classes": rows.classes, "content": rows.content, "notes": rows.notes, "names": rows.names}
+        about |= {"columns": rows.table.columns, "placed": rows.arranged.placed}
+        arrays = {"about": np.array(json.dumps(about).encode()), "sizes": rows.sizes, "sides": rows.arranged.sides}
+        return arrays if rows.text is None else arrays | {"text": rows.text}
+
+    def name(self, row: int) -> str:
+        return self._grouped.name(row)
 
     def read(self, rows: Ints) -> NDArray[np.floating]:
         if self._grouped.content != self.content:

@@ -26,7 +26,7 @@ def open_unturned(file: str | IO[bytes], box: Sequence[int] | None = None) -> Im
     return image
 
 
-class _Photos(ImageFiles):
+class Unturned(ImageFiles):
     def open(self, row: int) -> Image.Image:
         return open_unturned(self.paths[row])
 
@@ -50,7 +50,7 @@ def images_in(folder: Path | None) -> list[str]:
 
 
 def copy_of_files(classes: Classes, by_class: Sequence[Sequence[str]], cache: Cache) -> Copy:
-    photos = _Photos(by_class)
+    photos = Unturned(by_class)
     return Copy.by_content(classes, photos.sizes, photos, file_hashes(photos.paths, cache))
 
 

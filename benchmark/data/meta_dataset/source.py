@@ -5,13 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from benchmark.core.recipe import Recipe
+from benchmark.data import coop
+from benchmark.data.catalog import Catalog, ClassSplit
+from benchmark.data.coop import CoopSet
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import Download
 from benchmark.data.meta_dataset.converted import find_converted
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy, SourceCatalog
 from benchmark.data.meta_dataset.tfds import Prepared, find_prepared, places_under
 from benchmark.data.reading import MissingFile, reading
+from benchmark.data.splits import lowshot_from
 from benchmark.errors import MissingData, listing
 from benchmark.runtime.progress import track
 
@@ -33,27 +39,30 @@ class Official:
     namespace: str = ""
     whole_families: bool = False
     most_rows: int | None = None
+    prompt: str = "a photo of a {}."
+    #: By number, for classes that a copy only numbers.
+    names: Sequence[str] = ()
 
     def catalog(self, copy: Copy, location: Location) -> SourceCatalog:
         if not copy.sizes.any():
             raise MissingData(f"The copy of {self.name} under {location.root} has none of its images.")
-        name, notes = self.name, tuple[str, ...]()
         absent = [each for each, size in zip(copy.classes.names, copy.sizes, strict=True) if not size]
-        same_split = copy.classes.split_digest == self.split_digest
-        if not same_split:
-            name, notes = f"custom:{name}", (f"Its classes or their split are not those of the official {name}.",)
+        same_split, shortfall = copy.classes.split_digest == self.split_digest, ""
         if absent or (same_split and copy.sizes.sum() != self.images):
             found = f"it has {copy.sizes.sum():,} images of {len(copy.sizes) - len(absent):,} classes"
             missing = f" (absent: {listing(sorted(absent), 5)})" if absent else ""
-            name, more = location.partial_copy(name, f"{found}, not {self.images:,} of {sum(self.counts):,}{missing}")
-            notes += more
-        return replace(
-            copy.catalog(name),
-            notes=notes,
-            namespace=self.namespace or self.name,
+            shortfall = f"{found}, not {self.images:,} of {sum(self.counts):,}{missing}"
+        catalog = replace(
+            copy.catalog(self.name),
+            namespace=self.namespace,
             whole_families=self.whole_families,
             most_rows=self.most_rows,
+            prompts=(self.prompt,),
         )
+        if self.names and same_split:
+            catalog = replace(catalog, names=tuple(self.names[int(catalog.key(name))] for name in catalog.classes))
+        difference = "" if same_split else f"Its classes or their split are not those of the official {self.name}."
+        return location.judged(catalog, shortfall, difference)
 
 
 @dataclass(frozen=True)
@@ -68,18 +77,31 @@ class Source:
     downloads: Callable[[], Sequence[Download]] = tuple
     #: A stock tensorflow-datasets builder with the same images, whose labels are in the order of the split rule.
     builder: str = ""
+    #: Its sides and trials, if it is also one of CoOp's data sets.
+    coop: CoopSet | None = None
 
-    def load(self, location: Location) -> SourceCatalog:
+    def load(self, location: Location) -> Catalog:
+        if location.features and self.coop:
+            return self._from_features(self.coop.from_features(location))
         if location.download and self.downloads() and not self._suffices(location):
             for download in track(self.downloads(), "download"):
                 download.place(location.root / self.official.name)
-        return self.official.catalog(self._copy(location), location)
+        catalog = self.official.catalog(self._copy(location), location)
+        return self.coop.with_sides(catalog, location) if self.coop else catalog
+
+    def _from_features(self, catalog: Catalog) -> Catalog:
+        """With Meta-Dataset's split of the classes, whose rule needs all of them."""
+        if len(catalog.classes) != sum(self.official.counts):
+            return replace(catalog, split=None)
+        classes = Classes.drawn(catalog.classes, self.official.counts)
+        numbers = np.array([catalog.classes.index(name) for name in classes.names])
+        split = ClassSplit(*(np.sort(numbers[part]) for part in classes.parts))
+        return replace(catalog, split=split, lowshot=lowshot_from(split, catalog.sizes))
 
     def _suffices(self, location: Location) -> bool:
         """An incomplete copy, as an interrupted download leaves, does not."""
         with suppress(MissingData):
-            name = self.official.catalog(self._copy(location), replace(location, partial=True)).name
-            return not name.endswith("-partial")
+            return self.official.catalog(self._copy(location), replace(location, partial=True)).status != "partial"
         return False
 
     def _copy(self, location: Location) -> Copy:
@@ -116,10 +138,11 @@ class Source:
             official.name,
             description,
             self.load,
-            protocols=("variable", "episodic", "lowshot") if trainable else ("variable", "episodic"),
+            protocols=("variable", "episodic", *["lowshot"] * trainable, *["kshot"] * bool(self.coop)),
             backbone="resnet18",
             recipe=Recipe(fit="aligned"),
-            groups=(GROUP,),
+            options=coop.OPTIONS if self.coop else {},
+            groups=(GROUP, coop.GROUP) if self.coop else (GROUP,),
             licence=licence,
             citation=f"{citation}; {_CITATION}",
             counts=(sum(official.counts), official.images),

@@ -9,6 +9,7 @@ import numpy as np
 from benchmark.core.groups import Groups, Ints
 from benchmark.data.catalog import Catalog, ClassSplit, Images
 from benchmark.data.hashes import Hashes, by_content
+from benchmark.data.names import readable
 from benchmark.data.splits import lowshot_from
 from benchmark.data.views import Selection
 from benchmark.runtime.digest import digest
@@ -106,4 +107,5 @@ class Copy:
         split = ClassSplit(*(np.flatnonzero(np.isin(kept, part)) for part in self.classes.parts))
         families = tuple(np.flatnonzero(np.isin(kept, family)) for family in self.classes.families)
         content = digest(self.content, sizes)
-        return SourceCatalog(name, names, sizes, self.images, content, split, lowshot_from(split, sizes), families)
+        lowshot = lowshot_from(split, sizes)
+        return SourceCatalog(name, names, sizes, self.images, content, split, lowshot, families, names=readable(names))

@@ -2,10 +2,7 @@ import hashlib
 import io
 import json
 import tarfile
-import threading
 import zipfile
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from data.meta_dataset import forms
@@ -22,21 +19,9 @@ BAD = {
 }
 
 
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Publishes a file on a loopback server, and gives its `Download`."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-
-        def publish(name, content, unpacks_to=""):
-            forms.write(tmp_path / "site" / name, content)
-            url = f"http://127.0.0.1:{server.server_port}/{name}?download=1"
-            return Download(url, f"sha256:{hashlib.sha256(content).hexdigest()}", unpacks_to)
-
-        yield publish
-        server.shutdown()
+@pytest.fixture(autouse=True)
+def _no_files_of_coop(monkeypatch):
+    monkeypatch.setattr("benchmark.data.coop.published", dict)
 
 
 def archive(name, files, link=None):
@@ -56,6 +41,12 @@ def archive(name, files, link=None):
             member.size = len(data)
             tarred.addfile(member, io.BytesIO(data))
     return content.getvalue()
+
+
+def stand_in(monkeypatch, *served):
+    """Each takes the place of the pinned download that unpacks to the same."""
+    place, by_content = Download.place, {each.unpacks_to: each for each in served}
+    monkeypatch.setattr(Download, "place", lambda self, folder: place(by_content[self.unpacks_to], folder))
 
 
 def files_under(folder):
@@ -89,7 +80,7 @@ def test_check_can_decode_every_image(cli, root):
 def test_download_unpacks_a_source_and_then_works_offline(cli, root, tmp_path, serve, monkeypatch):
     image = forms.coded(0, 0)
     files = {f"dtd/images/{name}/{index}.jpg": image for name in forms.DTD for index in range(120)}
-    monkeypatch.setattr(forms.plugin("dtd"), "_ARCHIVE", serve("dtd.zip", archive(".zip", files), "dtd"))
+    stand_in(monkeypatch, serve("dtd.zip", archive(".zip", files), "dtd"))
     done = cli("data", "download", "dtd", "--data-root", root)
     assert (done.returncode, done.stdout.split()[:2]) == (0, ["dtd", "ok"])
     assert [path.name for path in (root / "dtd").iterdir()] == ["dtd"]
@@ -102,7 +93,7 @@ def test_download_completes_an_interrupted_copy(root, serve, monkeypatch):
     labels = root / "vgg_flower/imagelabels.mat"
     images = {f"jpg/{path.name}": path.read_bytes() for path in (root / "vgg_flower/jpg").iterdir()}
     downloads = [serve(labels.name, labels.read_bytes()), serve("flowers.tgz", archive(".tgz", images), "jpg")]
-    monkeypatch.setattr(forms.plugin("vgg_flower"), "_DOWNLOADS", downloads)
+    stand_in(monkeypatch, *downloads)
     downloads[0].place(root / "other/vgg_flower")
     assert load("vgg_flower", root / "other", download=True, partial=True).sizes.sum() == 102
 
