@@ -10,7 +10,9 @@ from benchmark.data.catalog import Catalog, ClassSplit, Embeddings
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.splits import lowshot_from
 from benchmark.plugins.registry import Registry
-from benchmark.running.sweep import sweep
+from benchmark.running.job import Job
+from benchmark.running.planning import setups_of
+from benchmark.running.sweep import open_study, sweep
 from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 
@@ -105,3 +107,13 @@ def run_one(method, dataset, **options):
         raise outcome.errors[0]
     (result,) = outcome.results
     return result
+
+
+def workbench(dataset, **options):
+    study, runner = open_study(dataset=dataset, **options)
+    return runner.workbench(setups_of(study, runner.registry)[0])
+
+
+def runner_and_job(method, dataset, **options):
+    study, runner = open_study(method=method, dataset=dataset, **options)
+    return runner, Job(setups_of(study, runner.registry)[0], study.grid.method[0], study.grid.seed[0], study.changes)

@@ -81,6 +81,8 @@ def pretrain(encoder: Encoder, dim: int, pixels: Pixels, groups: Groups, checkpo
     costs = (sides**2).tolist()
     if steps:
         pixels.ensure(groups.rows)
+    else:
+        _settle_statistics(encoder)
     with bar("backbone", sum(costs), "", sum(costs[:first])) as progress:
         for step in range(first, steps):
             epoch, place = divmod(step, per_epoch)
@@ -107,6 +109,14 @@ def pretrain(encoder: Encoder, dim: int, pixels: Pixels, groups: Groups, checkpo
             progress.update(costs[step])
     encoder.recipe = recipe
     return Weights.of(encoder, losses=[round(loss, 4) for loss in losses.tolist()])
+
+
+def _settle_statistics(encoder: Encoder) -> None:
+    """For an untrained network, from made-up pictures. Without them its features vanish, and grow as it trains."""
+    recipe, seed = encoder.recipe, torch.Generator().manual_seed(0)
+    coarse = torch.rand(32, 1 if recipe.grey else 3, 8, 8, generator=seed).to(current().device)
+    with torch.no_grad():
+        torch.optim.swa_utils.update_bn([functional.interpolate(coarse, recipe.side, mode="bilinear")], encoder)
 
 
 def _warn_if_long(seconds: float) -> None:

@@ -95,17 +95,21 @@ def _train(
     assert isinstance(catalog.examples, Images)
     pixels = Pixels(catalog.examples, catalog.content, recipe, cache)
     weights = pretrain(*_untrained(name, recipe), pixels, rows, checkpoint)
+    seen = rows.rows if recipe.epochs else rows.rows[:0]
     notes = _Notes(
         backbone_format=_FORMAT,
         architecture=name,
         recipe=recipe,
         origin=about["origin"],
-        classes=sorted(exposure.classes),
+        classes=sorted(exposure.classes) if recipe.epochs else [],
         examples=exposure.examples,
         training={"precision": current().precision, "terms": about["terms"], **weights.notes},
     )
     tensors = {f"encoder.{key}": value for key, value in weights.tensors.items()}
-    return Weights(tensors | {"marks": torch.from_numpy(marks_of(catalog, rows.rows, cache))}, notes.model_dump())
+    return Weights(
+        tensors | {"marks": torch.tensor(marks_of(catalog, seen, cache).tolist(), dtype=torch.int64)},
+        notes.model_dump(),
+    )
 
 
 def is_backbone_file(name: str) -> bool:

@@ -88,6 +88,7 @@ def _require_close(first: Tensor, second: Tensor, fault: str, tolerance: float =
 
 
 def _shapes(stage: Rehearsal) -> None:
+    stage = stage.fresh()
     shapes = [[2] * WAYS] if stage.model.learner.fixed_ways else [[2] * WAYS, [1, 1], [1, 7, 3]]
     for counts in shapes:
         for episodes in (1, 3):
@@ -95,7 +96,7 @@ def _shapes(stage: Rehearsal) -> None:
 
 
 def _state(stage: Rehearsal) -> None:
-    """It comes first, since a method that learns from its first task alone looks unchanged ever after."""
+    """The model has met no task yet, since a method that learns from its first task alone looks unchanged ever after."""
     before = copy.deepcopy(stage.model.state_dict())
     stage.scores(*stage.task()[:2])
     after = stage.model.state_dict()
@@ -223,8 +224,8 @@ def _nameless(stage: Rehearsal) -> None:
 
 
 _CHECKS: dict[str, Callable[[Rehearsal], str | None]] = {
-    "model unchanged by a task": _state,
     "shapes and finite scores": _shapes,
+    "model unchanged by a task": _state,
     "deterministic": _deterministic,
     "no state between tasks": _between_tasks,
     "inputs not modified": _inputs,

@@ -60,6 +60,8 @@ def reproduce(path: Path, **given: Any) -> Reproduction:
 
 def _measured(options: dict[str, Any]) -> tuple[Result, list[str]]:
     study, runner = open_study(**options)
+    if len(study.grid.method) != 1:
+        raise UserError("The result does not name one method.")
     known = method_keys(runner.registry.method(study.grid.method[0]))
     known += [key.partition(".")[2] for key in known]
     kept = {key: value for key, value in options["settings"].items() if key in known or key.startswith(SHARED)}

@@ -17,7 +17,6 @@ from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.muon import Muon
 from benchmark.backbones.optimisers import Descent
 from benchmark.core.groups import Groups
-from benchmark.runtime.digest import digest
 from benchmark.storage import weights
 
 COMPACT = replace(Recipe().suited_to("compact"), size=24, train_sizes=(16, 20), epochs=2, batch=8)
@@ -30,8 +29,8 @@ def small_encoder(recipe):
     return Encoder(nn.Sequential(*layers), recipe)
 
 
-def train(encoder, path, on_step=lambda remaining: None):
-    return pretrain.pretrain(encoder, 8, Rows(IMAGES), Groups(np.arange(16), np.array([8, 8])), path, on_step)
+def train(encoder, path):
+    return pretrain.pretrain(encoder, 8, Rows(IMAGES), Groups(np.arange(16), np.array([8, 8])), path)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -76,17 +75,20 @@ def test_training_grows_through_its_sizes_and_testing_uses_the_full_one(tmp_path
 def test_training_with_two_optimisers_resumes_exactly(tmp_path, monkeypatch):
     whole = train(small_encoder(COMPACT), tmp_path / "whole")
     monkeypatch.setattr(weights, "CHECKPOINT_SECONDS", 0)
-    steps = []
+    steps, step = [], Descent.step
 
-    def stop_halfway(remaining):
-        steps.append(remaining)
-        if remaining == 2:
+    def stop_halfway(descent, done):
+        steps.append(done)
+        if len(steps) == 3:
             raise KeyboardInterrupt
+        step(descent, done)
 
+    monkeypatch.setattr(Descent, "step", stop_halfway)
     with pytest.raises(KeyboardInterrupt):
-        train(small_encoder(COMPACT), tmp_path / "saved", stop_halfway)
-    assert train(small_encoder(COMPACT), tmp_path / "saved", stop_halfway).fingerprint() == whole.fingerprint()
-    assert steps == [3, 2, 1, 0]
+        train(small_encoder(COMPACT), tmp_path / "saved")
+    resumed = train(small_encoder(COMPACT), tmp_path / "saved")
+    assert (resumed.fingerprint(), resumed.notes) == (whole.fingerprint(), whole.notes)
+    assert steps == [0, 0.25, 0.5, 0.5, 0.75]
 
 
 @pytest.mark.parametrize(("turn", "sources"), [("copies", [*range(16), 0, 1, 2, 3]), ("batch", range(16))])
@@ -122,6 +124,27 @@ def test_drawings_are_not_turned_by_default():
     assert Recipe(augment="drawing").suited_to("compact").rotation == 0 < COMPACT.rotation
 
 
-def test_a_recipe_adds_to_fingerprints_what_it_did_in_stored_results():
-    """Otherwise a new run would not join the board of the runs before it."""
-    assert digest(Recipe().identity()) == "19f069793fadc725"
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"head": "cosine"}, {"sgm": 0.02}, {"l2": 0.02}, {"rotation": 1.0}, {"optimiser": "muon"}, {"seed": 1}),
+        *({"rate": 0.05}, {"weight_decay": 0.1}, {"schedule": "steps"}, {"batch": 4}, {"least_crop": 0.3}),
+        *({"augment": "none"}, {"train_sizes": (16,)}, {"epochs": 3}),
+    ],
+    ids=str,
+)
+def test_each_option_of_the_recipe_changes_the_weights(change, tmp_path):
+    plain = Recipe(size=24, epochs=2, batch=8)
+    first, again, other = (
+        train(small_encoder(r), tmp_path / "saved") for r in (plain, plain, replace(plain, **change))
+    )
+    assert first.fingerprint() == again.fingerprint() != other.fingerprint()
+
+
+def test_the_l2_penalty_is_half_the_mean_squared_length_as_in_its_paper():
+    def loss(l2):
+        objective = pretrain._Objective(small_encoder(Recipe(size=24, l2=l2)), 8, 16)
+        return objective(IMAGES, torch.arange(16)), objective.encoder(IMAGES)
+
+    (plain, features), (penalised, _) = loss(0.0), loss(0.5)
+    assert_close(penalised - plain, 0.5 * features.square().sum() / (2 * len(IMAGES)))

@@ -1,5 +1,7 @@
+import ctypes
 import hashlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +13,7 @@ from importlib import metadata
 import pytest
 from helpers import blobs, mean_of, run_one
 
-from benchmark import UserError
+from benchmark import UserError, api
 from benchmark.data.download import Download
 from benchmark.plugins.registry import Registry
 from benchmark.result import Result, result_files
@@ -28,10 +30,19 @@ from benchmark.result import Result, result_files
         ("--method pn --dataset omniglot", "--download"),
         ("--method pn --dataset imagenet_lowshot --features nowhere", "nowhere is not a folder"),
         ("--method pn --shots 1,x", "--shots x"),
-        ("--method pn --shots 0", "greater than 0"),
+        ("--method pn --shots 0", "greater than or equal to 1"),
         ("--method pn --set rate", "KEY=VALUE"),
         ("--method pn --set training.rte=1", r"Did you mean training\.rate"),
         ("--method pn --set training.rate=fast", "rate=fast is not valid"),
+        ("--method pn --set rate=1 --set rate=2", "given twice"),
+        ("--method pn --set rate=1 --set training.rate=2", "set twice"),
+        ("--method pn --set =1", "KEY=VALUE"),
+        ("--method pn+g+g", "has a hallucinator already"),
+        ("--method pn --set batch=1000000000", "batch=1000000000 is not valid"),
+        ("--method pn_g --set n_aug=1000000000", "n_aug=1000000000 is not valid"),
+        ("--method pn --device meta", "Cannot use device 'meta'"),
+        ("--method pn --imbalance 2", "no --imbalance"),
+        ("--dataset glyphs", "at least one method"),
         ("--method pn --device abacus", "Cannot use device 'abacus'"),
         ("--method pn --shots 31", "needs 31 training examples"),
     ],
@@ -90,18 +101,44 @@ def test_the_quick_start_runs_from_any_folder(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise SystemExit('the working directory was imported')")
         (tmp_path / name / "mine.py").write_text("raise SystemExit('the working directory was loaded')")
-    command = [sys.executable, "-m", "benchmark", "run", "--method", "pmn_g,nearest_mean", "--dataset", "glyphs"]
+    command = [sys.executable, "-m", "benchmark", "run", "--method", "recommended,nearest_mean", "--dataset", "glyphs"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "working directory" not in done.stderr
-    assert "pmn_g" in done.stdout
-    plain, with_g = (Result.load(path) for path in result_files(tmp_path / "results"))
-    assert 40 < mean_of(plain, "joint_top5", 1) < mean_of(with_g, "joint_top5", 1) < 97
+    assert "two_covariance" in done.stdout
+    assert "Training conv4" not in done.stderr
+    plain, ours = (Result.load(path) for path in result_files(tmp_path / "results"))
+    assert 40 < mean_of(plain, "joint_top5", 1) < mean_of(ours, "joint_top5", 1) < 97
 
 
 def test_only_the_benchmark_package_is_installed():
+    if "lowshot-bench" not in {each.name for each in metadata.distributions()}:
+        pytest.skip("the project is not installed")
     owned = {name for name, owners in metadata.packages_distributions().items() if "lowshot-bench" in owners}
     assert owned == {"benchmark"}
+
+
+def test_hugging_faces_datasets_lives_beside_our_plugin_folder():
+    if "datasets" not in {each.name for each in metadata.distributions()}:
+        pytest.skip("Hugging Face's datasets is not installed")
+    script = (
+        "from benchmark.plugins.registry import Registry; ours = Registry().datasets; import datasets; "
+        "print('omniglot' in ours, len(datasets.Dataset.from_dict({'a': [1, 2]})))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "2"]
+
+
+def test_an_ascii_locale_prints_the_table(table):
+    command = [sys.executable, "-m", "benchmark", "run", "--method", "nearest_mean", "--dataset", f"features:{table}"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True)
+    assert (done.returncode, "nearest_mean" in done.stdout) == (0, True)
+
+
+def test_the_library_leaves_its_host_s_allocator_alone(table, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(ctypes, "CDLL", lambda *arguments, **_: loaded.append(arguments))
+    assert len(api.run("nearest_mean", f"features:{table}", episodes=5))
+    assert (None,) not in loaded
 
 
 @pytest.fixture

@@ -9,9 +9,6 @@ from PIL import Image
 from benchmark import UserError
 from benchmark.protocols.episodic import Episodic
 from benchmark.protocols.lowshot import LowShot
-from benchmark.running.job import Job
-
-JOB = Job(method="", dataset="")
 
 
 def test_background_is_base_evaluation_is_novel_and_alphabets_stay_whole(real_data):
@@ -21,7 +18,7 @@ def test_background_is_base_evaluation_is_novel_and_alphabets_stay_whole(real_da
     assert "images_evaluation" in catalog.examples.name(catalog.starts[split.novel_val[0]])
     halves = (split.base_val, split.base_test, split.novel_val, split.novel_test)
     assert [len({catalog.classes[n].rpartition("-")[0] for n in half}) for half in halves] == [15, 15, 10, 10]
-    assert LowShot(catalog, JOB).shots == (1, 2, 5, 10)
+    assert LowShot.on(catalog).shots == (1, 2, 5, 10)
     assert np.asarray(catalog.examples.open(0)).mean() < 64
 
 
@@ -42,7 +39,7 @@ def test_zips_and_folders_are_the_same_data(real_data, tmp_path):
 
 def test_lake_s_runs_pair_each_query_with_its_published_answer(real_data):
     catalog = load("omniglot_runs", real_data)
-    (runs,) = Episodic(catalog, JOB).episodes
+    (runs,) = Episodic.on(catalog).tasks
     assert runs.support.shape == runs.queries.shape == (20, 20)
     with zipfile.ZipFile(real_data / "omniglot" / "all_runs.zip") as archive:
         answers = dict(line.split() for line in archive.read("run07/class_labels.txt").decode().splitlines())
@@ -51,7 +48,7 @@ def test_lake_s_runs_pair_each_query_with_its_published_answer(real_data):
             published = np.asarray(Image.open(io.BytesIO(archive.read(answers[query]))).convert("L"))
             assert np.array_equal(255 - published, catalog.examples.open(runs.support[6, label]))
     with pytest.raises(UserError, match="20 fixed runs"):
-        Episodic(catalog, Job(method="", dataset="", ways=5))
+        Episodic.on(catalog, ways=5)
 
 
 def test_a_cut_off_zip_is_named(tmp_path):

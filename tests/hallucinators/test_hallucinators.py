@@ -117,14 +117,16 @@ def test_the_analogy_generator_learns_to_stay_in_its_seed_s_class():
 
 def test_twenty_ablation_rows_take_four_meta_trainings_for_each_learner():
     settings = {"training.steps": 2, "generator_steps": 2, "centroids": 3}
-    outcome = sweep("ablations", blobs(size=8), shots=1, trials=1, settings=settings)
+    outcome = sweep(method="ablations", dataset=blobs(size=8), shots=1, trials=1, settings=settings)
     assert (len(outcome.results), outcome.errors) == (20, [])
     prepared_analogies = 1
     assert len(list(Cache.at().root.glob("methods/*/weights.safetensors"))) == 2 * 4 + prepared_analogies
 
 
 def test_any_hallucinator_joins_any_learner_that_can_take_it():
-    outcome = sweep("mn+gaussian,logreg+weighted,nearest_mean+g,logreg+g", blobs(), shots=1, settings={"steps": 2})
+    outcome = sweep(
+        method="mn+gaussian,logreg+weighted,nearest_mean+g,logreg+g", dataset=blobs(), shots=1, settings={"steps": 2}
+    )
     assert [result.method for result in outcome.results] == ["mn+gaussian", "logreg+weighted", "nearest_mean+g"]
     assert not outcome.errors
     assert "passes no gradients" in outcome.skipped[0]

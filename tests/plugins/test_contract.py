@@ -176,3 +176,54 @@ def test_check_fails_on_a_plugin_that_does_not_load(cli, plugin):
     done = cli("check", "--plugin", plugin("import no_such_module"))
     assert (done.returncode, "no_such_module" in done.stdout) == (1, True)
     assert cli("check").returncode == 2
+
+
+class Adapts(Learner):
+    needs = ("images",)
+
+    def fit_images(self, backbone, support):
+        optimiser = torch.optim.SGD(self.tuned(backbone).parameters(), 0.01)
+        features = self.tuned(backbone)(support.x)
+        nn.functional.cross_entropy(nearness(features, support.class_means(features))[0], support.y).backward()
+        optimiser.step()
+        backbone = self.tuned(backbone)
+        means = support.class_means(backbone(support.x)).detach()
+        return lambda queries: nearness(backbone(queries), means)
+
+    def tuned(self, backbone):
+        return backbone
+
+
+class CarriesWeights(Adapts):
+    def tuned(self, backbone):
+        return vars(self).setdefault("kept", backbone)
+
+
+class HasATypo(Adapts):
+    def tuned(self, backbone):
+        return backbon  # noqa: F821
+
+
+def test_adapting_the_backbone_is_tried():
+    assert not failures(Method("sound", Adapts()))
+    assert "deterministic" in failures(Method("carries", CarriesWeights()))
+
+
+def test_an_error_in_the_code_is_given_once_with_its_file_and_line():
+    (detail,) = failures(Method("typo", HasATypo())).values()
+    assert detail.startswith("NameError")
+    assert f"{__file__}, line {HasATypo.tuned.__code__.co_firstlineno + 1}: return backbon" in detail
+
+
+def test_a_learner_that_wants_names_must_do_without_them_too():
+    class Named(Learner):
+        needs = ("names",)
+
+        def fit(self, support):
+            return lambda queries: queries @ support.text.mT
+
+    class Wanting(Named):
+        needs, wants = (), ("names",)
+
+    assert not failures(Method("named", Named()))
+    assert list(failures(Method("wanting", Wanting()))) == ["works without class names"]

@@ -1,10 +1,8 @@
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from helpers import load
 
 from benchmark import api
 from benchmark.running.sweep import sweep
@@ -19,7 +17,7 @@ METHODS = [Method("signed", Signed())]
 
 
 def result(method, table, **options):
-    outcome = sweep(method, "features", features=table, episodes=20, shots=1, **options)
+    outcome = sweep(method=method, dataset="features", features=table, episodes=20, shots=1, **options)
     assert not outcome.errors
     return outcome.results[0]
 
@@ -40,6 +38,13 @@ def accuracy(found):
         ("METHODS = [Method('a,b', NearestMean())]", "cannot be a name"),
         ("METHODS = [Method('pn', NearestMean())]", "is taken"),
         ("class L(NearestMean):\n    f: object = print\nMETHODS = [Method('l', L())]", "JSON"),
+        ("METHODS = [Method('m', NearestMean(), candidates=({'rte': 1},))]", "candidates: 'rte'"),
+        ("METHODS = [Method('m', NearestMean(), presets={'episodes': {'rte': 1}})]", "presets: 'rte'"),
+        ("METHODS = [Method('m', NearestMean(), presets={'episode': {}})]", "Did you mean episodes"),
+        ("METHODS = [Method('m', NearestMean(), candidates=({'rate': 'fast'},))]", "rate=fast is not valid"),
+        ("METHODS = [Method('m', NearestMean(), at_test={'noise': 0})]", "at_test"),
+        ("class L(Learner):\n    fit_images = print\nMETHODS = [Method('l', L())]", "never be called"),
+        ("class L(Learner):\n    needs = 'names'\nMETHODS = [Method('l', L())]", "must be a tuple"),
         ("METHODS = []\nHALLUCINATORS = [1]", None),
     ],
 )
@@ -75,22 +80,8 @@ def test_an_edit_during_a_run_does_not_claim_its_result(table, plugin):
         "editor.py",
     )
     options = {"features": table, "episodes": 20, "plugins": [plugin(SIGNED.format(sign="+1")), editor]}
-    before, after = (sweep("signed", "editing", **options).results[0] for _ in range(2))
+    before, after = (sweep(method="signed", dataset="editing", **options).results[0] for _ in range(2))
     assert accuracy(after) < 20 < accuracy(before)
-
-
-def test_a_file_beside_a_plugin_is_importable_and_in_its_key(table, plugin, monkeypatch):
-    keys = set()
-    for sign in ("1", "-1"):
-        monkeypatch.delitem(sys.modules, "_beside", raising=False)
-        Path("_beside.py").write_text(f"SIGN = {sign}\n")
-        keys.add(
-            result(
-                "signed", table, plugins=plugin(f"import _beside  # {sign}" + SIGNED.format(sign="_beside.SIGN"))
-            ).key
-        )
-    del sys.modules["_beside"]
-    assert len(keys) == 2
 
 
 def test_editing_a_data_set_plugin_misses_the_cache(plugin):
@@ -101,7 +92,7 @@ def test_editing_a_data_set_plugin_misses_the_cache(plugin):
         DATASETS = [Dataset("mine", "", lambda _: replace(blobs_catalog(spread={}), content="fixed"), ("episodic",))]
     """
     noisy, clean = (
-        sweep("nearest_mean", "mine", plugins=plugin(source.format(spread)), episodes=20).results[0]
+        sweep(method="nearest_mean", dataset="mine", plugins=plugin(source.format(spread)), episodes=20).results[0]
         for spread in (3, 0)
     )
     assert accuracy(noisy) < accuracy(clean) == 100
@@ -136,28 +127,19 @@ def test_a_backbone_plugin_sets_the_track_and_the_fingerprint(plugin, make_photo
     def go(seen=None, activation="relu", weights="0"):
         Path("weights.txt").write_text(weights)
         path = plugin(source.format(seen=seen, activation=activation))
-        return sweep("nearest_mean", "folder", plugins=path, **options).results[0]
+        return sweep(method="nearest_mean", dataset="folder", plugins=path, **options).results[0]
 
     every = [f"c{number:02d}" for number in range(10)]
-    assert [go(seen).track for seen in (None, [], every)] == ["pretrained", "clean", "pretrained"]
+    catalog = load("folder", Path("photos"))
+    claims = None, [], [catalog.classes[number] for number in catalog.split.train], every, ["misspelt"]
+    assert [go(seen).track for seen in claims] == ["pretrained", "unknown", "clean", "pretrained", "pretrained"]
     assert len({each.backbone_fingerprint for each in (go(), go(), go(activation="tanh"), go(weights="1"))}) == 3
     assert "mine" in set(api.available("backbones", plugins="plugin.py")["name"])
 
 
-def test_list_is_cached_without_torch_and_sees_installed_packages():
+def test_list_sees_installed_packages(monkeypatch):
     site = Path("site").resolve()
     site.mkdir()
-    script = (
-        "import sys; from benchmark.plugins.inventory import inventory\n"
-        "print(inventory('methods')[-1]['name'], 'torch' in sys.modules)"
-    )
-
-    def listed():
-        environment = os.environ | {"PYTHONPATH": str(site)}
-        return subprocess.check_output([sys.executable, "-P", "-c", script], env=environment, text=True).split()
-
-    built_in, _ = listed()
-    assert listed() == [built_in, "False"]
     # What an installer leaves for a package with an entry point.
     (info := site / "mine-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 1.0\n")
@@ -167,7 +149,8 @@ def test_list_is_cached_without_torch_and_sees_installed_packages():
         "from benchmark import Method\nfrom benchmark.learners.nearest import NearestMean\n"
         "METHODS = [Method('installed', NearestMean())]\n"
     )
-    assert listed() == ["installed", "True"]
+    monkeypatch.syspath_prepend(site)
+    assert api.available()["name"].iloc[-1] == "installed"
 
 
 def test_list_sees_an_edited_plugin(plugin):

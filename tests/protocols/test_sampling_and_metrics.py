@@ -9,8 +9,9 @@ from scipy.stats import chisquare
 
 from benchmark.core.groups import Groups
 from benchmark.core.method import Training
-from benchmark.protocols.metrics import PRIORS, hits, standing, standing_with_prior
-from benchmark.protocols.sampling import draw_distinct, draw_episodes
+from benchmark.protocols.metrics import hits, standing
+from benchmark.protocols.prior import PRIORS, standing_with_prior
+from benchmark.protocols.sampling import draw_distinct, draw_episodes, draw_unequal_episodes
 from benchmark.training.episodes import training_episodes
 
 seeds = st.integers(0, 2**31)
@@ -40,6 +41,24 @@ def test_episode_rows_are_disjoint_and_of_their_label_s_class(shots, queries, se
     assert (support // 100 == np.arange(len(shots)).repeat(shots)).all()
     assert (query // 100 == labels).all()
     assert all(len({*s, *q}) == sizes[0].sum() for s, q in zip(support, query, strict=True))
+
+
+@given(st.integers(2, 6), st.integers(1, 3), st.integers(1, 4), st.floats(0.02, 100), seeds)
+def test_unequal_queries_keep_their_total_and_their_classes(ways, shots, queries, alpha, seed):
+    starts, sizes = np.tile(np.arange(ways) * 100, (3, 1)), np.full((3, ways), shots + ways * queries)
+    drawn = draw_unequal_episodes(starts, sizes, np.full(ways, shots), queries, np.random.default_rng(seed), alpha)
+    support, query, labels = drawn
+    assert (support // 100 == np.arange(ways).repeat(shots)).all()
+    assert (query // 100 == labels).all()
+    assert all(len({*s, *q}) == ways * (shots + queries) for s, q in zip(support, query, strict=True))
+
+
+def test_unequal_queries_vary_as_a_dirichlet_draw_does():
+    shape = np.zeros((4000, 5), int)
+    *_, labels = draw_unequal_episodes(shape, shape + 100, np.ones(5, int), 15, np.random.default_rng(0), 2.0)
+    shares = (labels[..., None] == np.arange(5)).mean(1)
+    assert shares.mean(0) == pytest.approx(0.2, abs=0.008)
+    assert shares.var(0) == pytest.approx(0.2 * 0.8 / (5 * 2 + 1), rel=0.1)
 
 
 @given(st.lists(st.integers(2, 30), min_size=2, max_size=12), st.integers(2, 20), st.floats(0, 1), seeds)
@@ -72,7 +91,7 @@ def test_the_prior_is_equation_17(base, novel, k, seed):
     is_novel = torch.randperm(base + novel, generator=rng) < novel
     scores = 3 * torch.randn(20, base + novel, generator=rng, dtype=torch.double)
     labels = torch.randint(base + novel, (20,), generator=rng)
-    found = hits(*standing_with_prior(scores, labels, is_novel, 5), k)
+    found = hits(*standing_with_prior(scores, labels, is_novel), k)
     for place in (0, 10, 30, 48):
         mu, e = PRIORS[place], scores.exp()
         p = sum(e * group / (e * group).sum(1, True) * share for group, share in ((~is_novel, 1 - mu), (is_novel, mu)))

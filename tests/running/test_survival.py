@@ -30,7 +30,7 @@ OPTIONS = {"method": "pn", "dataset": "folder", "shots": 1, "queries": 2, "episo
 KILLER = """
     import os, signal
     from benchmark.backbones import features, pixels, pretrain
-    from benchmark.protocols import episodic
+    from benchmark.protocols import protocol
     from benchmark.storage import rows, weights
     from benchmark.training import loop
 
@@ -40,7 +40,7 @@ KILLER = """
         "backbone": (pretrain, "random_view", 5),
         "features": (features, "embed", 2),
         "meta-training": (loop, "training_episodes", 5),
-        "evaluation": (episodic, "percentages", 1),
+        "evaluation": (protocol, "percentages", 1),
     }[os.environ["KILL_IN"]]
     plain, calls = getattr(owner, name), []
 
@@ -58,7 +58,8 @@ KILLER = """
 def outcome(folder):
     """Everything that a run leaves and that must not depend on how it got there."""
     (result,) = map(Result.load, result_files(folder / "results"))
-    weights = {path.parent.name: Weights.load(path).fingerprint() for path in folder.glob("cache/*/*/weights.*")}
+    files = [*folder.glob("cache/*/*/weights.*"), *folder.glob("results/backbones/*.safetensors")]
+    weights = {path.parent.name: Weights.load(path).fingerprint() for path in files}
     return result.key, result.figures, result.validation, weights
 
 
@@ -78,18 +79,18 @@ def arguments(reference):
 
 def test_a_kill_in_each_stage_loses_nothing(arguments, reference, plugin, cli):
     left_behind = {
-        "decode": "pixels/*/manifest.json",
-        "backbone": "backbones/*/checkpoint.safetensors",
-        "features": "features/*/manifest.json",
-        "meta-training": "methods/*/checkpoint.safetensors",
-        "evaluation": "methods/*/weights.safetensors",
+        "decode": "cache/pixels/*/manifest.json",
+        "backbone": "results/backbones/.*.checkpoint",
+        "features": "cache/features/*/manifest.json",
+        "meta-training": "cache/methods/*/checkpoint.safetensors",
+        "evaluation": "cache/methods/*/weights.safetensors",
     }
     for stage, pattern in left_behind.items():
-        assert not list(Path("cache").glob(pattern))
+        assert not list(Path().glob(pattern))
         command = [sys.executable, "-m", "benchmark", *arguments, "--plugin", plugin(KILLER)]
         killed = subprocess.run(command, env=os.environ | {"KILL_IN": stage}, capture_output=True, text=True)
         assert killed.returncode == -signal.SIGKILL, (stage, killed.stderr)
-        assert list(Path("cache").glob(pattern)), stage
+        assert list(Path().glob(pattern)), stage
     resumed = cli(*arguments)
     assert (resumed.returncode, "Meta-training" in resumed.stderr) == (0, False)
     assert outcome(Path()) == outcome(reference)
@@ -126,15 +127,13 @@ def test_a_full_disk_stops_a_sweep_with_one_message(run, monkeypatch):
 
     monkeypatch.setattr(Result, "save", full)
     done = run("--method", "nearest_mean,simpleshot")
-    assert (done.returncode, done.stderr.count("Evaluating"), done.stderr.count("disk is full")) == (2, 1, 1)
+    assert (done.returncode, done.stderr.count("Running"), done.stderr.count("disk is full")) == (2, 1, 1)
 
 
-@pytest.mark.parametrize("kind", ["index", "headers", "pixels", "backbones", "features", "methods"])
+@pytest.mark.parametrize("kind", ["index", "headers", "pixels", "marks", "features", "methods"])
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + bytes([b[-9] ^ 0x40]) + b[-8:]])
 def test_a_damaged_cache_entry_is_rebuilt(kind, damage, arguments, reference, cli):
     shutil.copytree(reference / "cache", "cache")
-    if kind == "pixels":
-        shutil.rmtree("cache/backbones")  # Or else nothing would read them.
     path = max(Path("cache", kind).glob("*/*"), key=lambda path: path.stat().st_size)
     path.write_bytes(damaged := damage(path.read_bytes()))
     assert cli(*arguments).returncode == 0

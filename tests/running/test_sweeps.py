@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import pytest
@@ -12,9 +11,10 @@ from filelock import FileLock
 from helpers import blobs
 
 from benchmark import UserError, api
+from benchmark.protocols.episodic import Episodic
 from benchmark.result import result_files
 from benchmark.running.sweep import sweep
-from benchmark.running.worker import perform, using_threads
+from benchmark.runtime.compute import choose
 
 TROUBLE = """
     import os, signal, time
@@ -39,12 +39,14 @@ TROUBLE = """
             if self.does == "die_once" and Path("armed").exists():
                 Path("armed").unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
+            if self.does == "die":
+                os.kill(os.getpid(), signal.SIGKILL)
             return super().fit(support)
 
     class Fixed(NearestMean):
         fixed_ways = True
 
-    METHODS = [Method(does, Trouble(does=does)) for does in ("raise", "exit", "interrupt", "ctrl_c", "die_once")]
+    METHODS = [Method(does, Trouble(does=does)) for does in ("raise", "exit", "interrupt", "ctrl_c", "die_once", "die")]
     METHODS += [Method("fixed", Fixed())]
 """
 
@@ -78,8 +80,8 @@ def test_a_sweep_in_which_nothing_can_run_is_one_error(cli):
 
 
 def test_what_is_done_is_skipped(run):
-    assert run("--method", "nearest_mean", "--seed", "0,1").stderr.count("Evaluating") == 2
-    assert run("--method", "nearest_mean,simpleshot", "--seed", "0,1,01").stderr.count("Evaluating") == 2
+    assert run("--method", "nearest_mean", "--seed", "0,1").stderr.count("Running") == 2
+    assert run("--method", "nearest_mean,simpleshot", "--seed", "0,1,01").stderr.count("Running") == 2
     assert len(result_files(Path("results"))) == 4
 
 
@@ -103,7 +105,7 @@ def against_serial(table, plugin):
         options = {"features": table, "episodes": 20, "shots": 1, "plugins": plugin(TROUBLE)}
         options |= {"method": "nearest_mean,die_once,raise,pn", "dataset": "features", "seed": [0, 1]}
         options |= {"settings": {"steps": 4, "validate_every": 2}}
-        with using_threads(2):  # Not the number that a worker would choose for itself.
+        with choose("cpu", threads=2).active():  # Not the number that a worker would choose for itself.
             serial = sweep(**options, cache="serial", results="serial")
             Path("armed").touch()
             spread = sweep(**options, **where)
@@ -142,21 +144,15 @@ def test_a_dask_cluster_gives_the_serial_figures_though_a_worker_is_killed(again
 
 def test_a_scheduler_that_does_not_answer_is_a_users_error(run, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("benchmark.running.executors._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("benchmark.running.parallel._CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         done = run("--method", "nearest_mean", "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}")
     assert (done.returncode, done.stderr.startswith("Error: Cannot reach")) == (2, True)
 
 
-def test_a_job_that_always_kills_its_worker_is_given_up(run, monkeypatch):
-    def fatal(runner, step):
-        if step.job.method == "simpleshot" and not step.shared:
-            raise BrokenExecutor
-        return perform(runner, step)
-
-    monkeypatch.setattr("benchmark.running.dispatch.perform", fatal)
-    done = run("--method", "simpleshot,nearest_mean")
+def test_a_job_that_always_kills_its_worker_is_given_up(run, plugin):
+    done = run("--method", "die,nearest_mean", "--plugin", plugin(TROUBLE), "--workers", 2)
     assert (done.returncode, done.stderr.count("trying again"), "nearest_mean" in done.stdout) == (1, 2, True)
 
 
@@ -173,7 +169,7 @@ def test_ctrl_c_ends_the_workers_too(table, plugin):
         timeout=300,
     )
     assert done.returncode == 130
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Evaluating", "Interrupted."]
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Running", "Interrupted."]
 
 
 def stored(edit=lambda _: None):
@@ -212,15 +208,15 @@ POWER = """
 
 
 def test_rerun_restores_defaults_and_notices_changed_code(table, plugin, monkeypatch):
-    monkeypatch.setattr("benchmark.protocols.episodic.EPISODES", 20)
+    monkeypatch.setitem(Episodic.__init__.__kwdefaults__, "episodes", 20)
     api.run("power", "features", features=table, plugins=plugin(POWER.format(1, 1)))
     found = api.rerun(stored(), plugins=plugin(POWER.format(1, -1)))
     assert (found.equal, [text.split(":")[0] for text in found.differences]) == (False, ["code"])
-    monkeypatch.setattr("benchmark.protocols.episodic.EPISODES", 30)
-    monkeypatch.setattr("benchmark.protocols.episodic.SHOTS", (2,))
+    monkeypatch.setitem(Episodic.__init__.__kwdefaults__, "episodes", 30)
+    monkeypatch.setitem(Episodic.__init__.__kwdefaults__, "shots", (2,))
     found = api.rerun(stored(), plugins=plugin(POWER.format(3, 1)))
     assert found.equal
-    assert [text.split()[1] for text in found.differences] == ["episodes", "shots", "learner.power"]
+    assert [text.split()[1] for text in found.differences] == ["learner.power"]
 
 
 def test_a_result_file_never_causes_a_plugin_to_run(cli, run, plugin):
@@ -234,10 +230,10 @@ def test_a_result_file_never_causes_a_plugin_to_run(cli, run, plugin):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda result: result.update(job={}),
-        lambda result: result["job"].update(scheduler="x"),
-        lambda result: result["job"].update(settings=3),
-        lambda result: result.update(settings={"models": 3}),
+        lambda result: result.update(resolved={}),
+        lambda result: result["resolved"].update(nonsense="x"),
+        lambda result: result["resolved"].update(settings=3),
+        lambda result: result["resolved"].update(method=[]),
         lambda result: result.update(figures=None),
     ],
 )
@@ -269,10 +265,11 @@ def test_cache_frees_only_its_own_idle_entries(cli, run):
 
 def test_cache_is_not_cleared_under_a_run(run, plugin):
     path = plugin("""
-        from benchmark.cli.cache import command
+        from benchmark.storage.cache import Cache
+        from benchmark.storage.usage import entries, free
         class Clears(NearestMean):
             def fit(self, support):
-                command(clear=True)
+                free(Cache.at(), entries(Cache.at()))
         METHODS = [Method("clears", Clears())]
     """)
     assert "A run is using the cache" in run("--method", "clears", "--plugin", path).stderr

@@ -1,12 +1,8 @@
 """Everything after the backbone, on small inputs and at ImageNet's shape."""
 
-from dataclasses import replace
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from benchmark.training.regime import training_inputs
 from workloads import Stage, generated
 
 from benchmark.core.model import augment
@@ -15,11 +11,14 @@ from benchmark.hallucinators.mining import best_analogies
 from benchmark.plugins.registry import Registry
 from benchmark.protocols.episodes import rows_of
 from benchmark.runtime.compute import current, generator
-from benchmark.training.loop import meta_train
 
 pytestmark = pytest.mark.usefixtures("tuned")
 REGISTRY = Registry()
-LEARNERS = {type(m.learner): m for m in reversed(REGISTRY.methods.values()) if not (m.hallucinator or m.unavailable)}
+LEARNERS = {
+    type(m.learner): m
+    for m in reversed(REGISTRY.methods.values())
+    if not (m.hallucinator or m.unavailable or m.learner.needs)
+}
 SHAPES = [("small", 512), ("imagenet", 512), ("imagenet", 2048)]
 
 
@@ -44,23 +43,18 @@ def test_joint_cell(measure, stage, method, shape, dim):
     at = stage(method, shape, dim)
     split = at.protocol.catalog.lowshot
     task = at.protocol.task(split.base_test, split.novel_test, 5, 0)
-    at.features.ensure(np.concatenate([task.support, task.queries]))
+    at.features.ensure(rows_of([task.episode]))
     with torch.no_grad():
-        accuracy = measure(lambda: at.protocol.joint(at.model, at.features, task), rounds=1, warm=shape == "small")
-    assert accuracy[0, 0, 0] > 5 / len(task.counts)
-
-
-def train_steps(at, steps, tmp_path):
-    at.features.ensure(at.protocol.training_rows.rows)
-    training = replace(at.method.training, steps=steps)
-    take = partial(training_inputs, at.model, at.features)
-    return lambda: meta_train(at.model, training, at.protocol, take, lambda: 0.0, tmp_path / "checkpoint")
+        accuracy = measure(
+            lambda: at.protocol._answers(at.solver, task).accuracy_by_prior(1.0), rounds=1, warm=shape == "small"
+        )
+    assert accuracy[0, 0].max() > 5 / len(task.is_novel)
 
 
 @pytest.mark.parametrize(("shape", "dim"), SHAPES[:2])
 @pytest.mark.parametrize("method", ["pn", "pn_g", "pmn", "pmn_g", "mn"])
 def test_meta_training_step(measure, stage, method, shape, dim, tmp_path):
-    assert measure(train_steps(stage(method, shape, dim), 5, tmp_path), 5, rounds=1).tensors
+    assert measure(stage(method, shape, dim).training(5, tmp_path / "saved"), 5, rounds=1).tensors
 
 
 @pytest.mark.parametrize("dim", [512, 2048])
@@ -68,7 +62,7 @@ def test_matching_network_step_of_389_ways(measure, stage, dim, tmp_path):
     """The reference code's episode: 1 to 10 shots, and one query of each class."""
     settings = {"ways": 389, "training.shots": [*range(1, 11)], "many_share": 0, "queries": 1, "batch": 1}
     steps = 8 if dim == 512 else 1
-    work = train_steps(stage("mn", "imagenet", dim, settings=settings), steps, tmp_path)
+    work = stage("mn", "imagenet", dim, settings=settings).training(steps, tmp_path / "saved")
     assert measure(work, steps, rounds=1, warm=dim == 512).tensors
 
 
@@ -91,9 +85,9 @@ def test_hallucinating_for_311_classes(measure, stage, name):
 @pytest.mark.parametrize("method", [method.name for method in LEARNERS.values()])
 def test_five_way_five_shot_episode(measure, stage, method):
     at = stage(method, protocol="episodic", shots=5, episodes=200)
-    at.features.ensure(rows_of(at.protocol.episodes))
+    at.features.ensure(at.protocol.rows())
     with torch.no_grad():
-        assert measure(lambda: at.protocol.evaluate(at.model, at.features), 200, rounds=1).figures
+        assert measure(lambda: at.protocol.evaluate(at.solver), 200, rounds=1).figures
 
 
 @pytest.mark.parametrize("protocol", ["lowshot", "episodic", "variable"])
@@ -101,8 +95,8 @@ def test_whole_protocol(measure, stage, protocol):
     at = stage("nearest_mean", protocol=protocol)
 
     def draw_and_score():
-        parts = type(at.protocol)(at.protocol.catalog, at.protocol.job).parts()
-        at.features.ensure(np.concatenate([part.test_rows() for part in parts]))
-        return [part.evaluate(at.model, at.features) for part in parts]
+        parts = type(at.protocol).on(at.protocol.catalog).parts()
+        at.features.ensure(np.concatenate([part.rows() for part in parts]))
+        return [part.evaluate(at.solver) for part in parts]
 
     assert measure(draw_and_score, rounds=1)

@@ -1,18 +1,14 @@
 """Ours first, then the peer, on the same features. Drawing the episodes is timed on both sides."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from benchmark.training.regime import training_inputs
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, Sampler, TensorDataset
 from workloads import Stage, generated
 
 from benchmark.protocols.episodic import Episodic
-from benchmark.training.loop import meta_train
 
 pytestmark = pytest.mark.usefixtures("tuned")
 
@@ -34,12 +30,12 @@ def examples(at, classes):
 def test_episodes(measure, method, peer, ours, theirs, who, tmp_path, monkeypatch):
     at = stage(method, tmp_path, episodes=ours)
     if who == "ours":
-        at.features.ensure(at.protocol.test_rows())
+        at.features.ensure(at.protocol.rows())
 
         @torch.no_grad()
         def accuracy():
             return np.mean(
-                Episodic(at.protocol.catalog, at.protocol.job).evaluate(at.model, at.features).figures[0].scores
+                Episodic.on(at.protocol.catalog, **at.protocol.options).evaluate(at.solver).figures[0].scores
             )
 
     else:
@@ -66,12 +62,10 @@ def test_maml_step_on_features(measure, who, tmp_path):
     """Four episodes of five ways, shots and queries; five second-order inner steps on a linear head."""
     at, steps = stage("maml", tmp_path, settings={"steps": 100, "layers": 0}), 100
     if who == "ours":
-        at.features.ensure(at.protocol.training_rows.rows)
-        take = partial(training_inputs, at.model, at.features)
-        train = partial(meta_train, at.model, at.method.training, at.protocol, take, lambda: 0.0, tmp_path / "saved")
+        train = at.training(steps, tmp_path / "saved")
     else:
         l2l = pytest.importorskip("learn2learn")
-        features, labels = examples(at, at.protocol.training_classes)
+        features, labels = examples(at, at.curriculum.classes)
         data = l2l.data.MetaDataset(TensorDataset(features, torch.from_numpy(labels)))
         make = l2l.data.transforms
         stages = [make.FusedNWaysKShots(data, 5, 10), make.LoadData(data), make.RemapLabels(data)]

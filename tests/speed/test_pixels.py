@@ -70,7 +70,7 @@ def test_extract_with_resnet10(measure, photos, who, tmp_path):
     @torch.no_grad()
     def extract():
         if who == "ours":
-            return embed(encoder, fresh_pixels(folder, recipe, tmp_path), np.arange(count)).cpu()
+            return embed(encoder, fresh_pixels(folder, recipe, tmp_path).take, np.arange(count)).cpu()
         return torch.cat([network.eval()(images.to(current().device)) for images, _ in loader]).cpu()
 
     assert len(measure(extract, count, group=f"extract {recipe.size}", rounds=2)) == count
@@ -84,9 +84,7 @@ def test_train_resnet10(measure, photos, who, tmp_path):
     def ours():
         groups = Groups(np.arange(count), np.full(8, count // 8))
         encoder = Encoder(architectures.build("resnet10", recipe)[0], recipe)
-        return pretrain(
-            encoder, 512, fresh_pixels(folder, recipe, tmp_path), groups, tmp_path / "saved", lambda _: None
-        )
+        return pretrain(encoder, 512, fresh_pixels(folder, recipe, tmp_path), groups, tmp_path / "saved")
 
     def torchvision():
         steps = (transforms.RandomResizedCrop(recipe.size), transforms.ColorJitter(0.25, 0, 0.3))

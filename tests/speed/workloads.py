@@ -1,19 +1,22 @@
 """Generated inputs of real shapes. They are for timing only: no accuracy on them means anything."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from helpers import runner_and_job
 from PIL import Image
 
 from benchmark.core.base import Base
 from benchmark.core.model import Model
+from benchmark.core.solver import Solver
 from benchmark.data.catalog import Catalog, Embeddings, LowShotSplit
 from benchmark.data.dataset import Dataset
 from benchmark.data.splits import episodic_from
-from benchmark.running.job import Job
-from benchmark.running.runner import Runner
-from benchmark.training.trainer import Trainer
+from benchmark.training.feeding import training_scores
+from benchmark.training.loop import meta_train
 
 #: Base and novel classes of the two halves, training examples of each class, and queries.
 SHAPES = {"small": ((40, 36, 56, 68), 200, 50), "imagenet": ((193, 196, 300, 311), 1281, 50)}
@@ -53,15 +56,26 @@ class Stage:
     """One method, built but not meta-trained, beside its protocol and features."""
 
     def __init__(self, method, dataset, cache, settings=None, **options):
-        job = Job.checked(method=method, dataset=dataset.name, cache=cache, settings=settings, **options)
-        runner = Runner(extra=[dataset])
-        bench = runner.workbench(job)
-        self.protocol, self.features = bench.protocol(job), bench.features
-        self.base = Base(self.features, self.protocol.training_rows, self.features.dim, *(self.protocol.shape or ()))
-        self.method = Trainer(self.protocol, self.features, bench.cache).resolved(runner.method(job))
+        runner, job = runner_and_job(method, dataset, cache=cache, settings=settings, **options)
+        bench, method = runner.workbench(job.setup), runner.method(job)
+        self.protocol, self.features = bench.protocol(), bench.features
+        self.curriculum = self.protocol.curriculum()
+        self.base = Base(self.features, self.curriculum.rows, self.features.dim, *(self.protocol.shape or ()))
+        left_open = {k: v for k, v in self.curriculum.defaults.items() if getattr(method.training, k) is None}
+        self.method = replace(method, training=replace(method.training, **left_open))
         hallucinator = self.method.hallucinator
         self.model = Model(self.method.learner.built(self.base), hallucinator and hallucinator.built(self.base))
         self.model.to(self.base.sample.x.device)
+        self.solver = Solver(self.model, self.features)
+
+    def training(self, steps, checkpoint):
+        """A function that takes this many steps, with no validation."""
+        self.features.ensure(self.curriculum.rows.rows)
+        training, scores = (
+            replace(self.method.training, steps=steps),
+            partial(training_scores, self.model, self.features, None),
+        )
+        return lambda: meta_train(self.model, training, self.curriculum, scores, lambda: 0.0, checkpoint)
 
 
 def write_photos(folder, classes, each, size):

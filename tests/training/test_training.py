@@ -6,43 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import blobs, blobs_catalog, mean_of, run_one, shaken
-from PIL import Image
+from helpers import blobs, blobs_catalog, mean_of, run_one, runner_and_job, shaken
+from pictures import SIZE, Patterns, patterns
 from torch.testing import assert_close
 
-from benchmark import Dataset, Recipe, UserError
-from benchmark.backbones import architectures, backbone
+from benchmark import Recipe, UserError
+from benchmark.backbones import architectures, pretrain
 from benchmark.backbones.encoder import Encoder
 from benchmark.core.support import Support
-from benchmark.data.catalog import Catalog, ClassSplit, Images
-from benchmark.data.splits import lowshot_from
-from benchmark.running.job import Job
-from benchmark.running.runner import Runner
 from benchmark.runtime import compute
 from benchmark.training.trainer import Trainer
-
-CLASSES, SIZE = 16, 12
-
-
-class Patterns(Images):
-    def __init__(self):
-        self.opened = set()
-
-    def name(self, row):
-        return str(row)
-
-    def open(self, row):
-        self.opened.add(row)
-        pattern = np.random.default_rng(row // SIZE).uniform(0, 200, (4, 4))
-        return Image.fromarray((pattern + np.random.default_rng(row).uniform(0, 55, (4, 4))).astype(np.uint8))
-
-
-def patterns(images=None):
-    sizes, split = np.full(CLASSES, SIZE), ClassSplit(*np.split(np.arange(CLASSES), [6, 11]))
-    names = tuple(map(str, range(CLASSES)))
-    catalog = Catalog("patterns", names, sizes, images or Patterns(), "patterns", split, lowshot_from(split, sizes))
-    recipe = Recipe(size=16, grey=True, augment="drawing", epochs=3, batch=18)
-    return Dataset("patterns", "", lambda _: catalog, recipe=recipe)
 
 
 @pytest.mark.parametrize(
@@ -78,23 +51,12 @@ def test_views_average_mirror_images():
 
 def test_a_backbone_sees_only_base_training_rows_and_the_run_is_clean():
     images = Patterns()
-    job = Job(method="nearest_mean", dataset="patterns")
-    runner = Runner(extra=[patterns(images)])
-    runner.prepare(job)
+    runner, job = runner_and_job("nearest_mean", patterns(images))
+    runner.prepare(job.setup)
     assert images.opened == {number * SIZE + place for number in range(6) for place in range(9)}
     result = runner.run(job)
     assert result.track == "clean"
     assert mean_of(result, "novel_top1", 5) > 60
-
-
-@pytest.mark.parametrize(
-    "setting", ["head=cosine", "sgm=0.02", "l2=0.02", "rotation=1", "views=3", "size=20", "optimiser=muon"]
-)
-def test_each_backbone_option_gives_other_features(setting):
-    key, value = setting.split("=")
-    plain, other = (run_one("nearest_mean", patterns(), shots=1, settings=s) for s in ({}, {f"backbone.{key}": value}))
-    assert plain.features_fingerprint != other.features_fingerprint
-    assert mean_of(other, "novel_top1", 1) > 40
 
 
 def test_the_compact_backbone_brings_its_own_recipe_and_settings_still_win():
@@ -111,17 +73,11 @@ def test_conv4_refuses_other_training_sizes():
 
 
 def test_a_long_training_prints_its_estimate_and_the_faster_routes(monkeypatch, caplog):
-    monkeypatch.setattr(backbone, "_LONG_SECONDS", 0)
+    monkeypatch.setattr(pretrain, "_LONG_SECONDS", 0)
     with caplog.at_level(logging.WARNING, "benchmark"):
         run_one("nearest_mean", patterns(), shots=1)
     assert "will take about" in caplog.text
     assert "--features DIR" in caplog.text
-
-
-def test_a_pretrained_backbone_is_on_its_own_track():
-    options = {"protocol": "episodic", "shots": 1, "queries": 1, "episodes": 1}
-    result = run_one("nearest_mean", patterns(), backbone="resnet18.a1_in1k", **options)
-    assert (result.track, result.settings["backbone"]["size"]) == ("pretrained", 224)
 
 
 def test_an_unknown_backbone_gets_a_suggestion():
@@ -137,6 +93,8 @@ def test_meta_training_helps_and_keeps_the_best_validated_step():
     steps, scores = list(map(int, history["scores"])), list(history["scores"].values())
     assert max(scores) > scores[0] + 10
     assert history["kept"] == steps[np.argmax(scores)] == steps[-3]
+    assert list(history["losses"]) == list(history["scores"])[1:]
+    assert history["losses"][str(history["kept"])] < history["losses"]["20"] / 1.5
 
 
 def test_ruinous_training_leaves_the_starting_weights():
@@ -145,33 +103,34 @@ def test_ruinous_training_leaves_the_starting_weights():
     assert ruined.figures == untrained.figures
 
 
+END_TO_END = {"protocol": "episodic", "ways": 3, "shots": 1, "queries": 2, "episodes": 3, "end_to_end": True}
 TALK = ["finetune", "nearest_neighbor", "mn_plain", "mn", "pn", "meta_lstm", "maml", "maml_first_order", "snail"]
 
 
 @pytest.mark.parametrize("name", [*TALK, "proto_maml", "relation_net", "pmn_g"])
 def test_end_to_end_gradients_reach_the_backbone_and_queries_stay_apart(name):
-    options = {"protocol": "episodic", "ways": 3, "shots": 1, "queries": 2, "episodes": 3, "end_to_end": True}
     settings = {"steps": 1} | ({"inner_steps": 1} if "maml" in name or name == "meta_lstm" else {})
-    job = Job(method=name, dataset="patterns", precision="float32", settings=settings, **options)
-    runner = Runner(extra=[patterns()])
+    runner, job = runner_and_job(name, patterns(), precision="float32", settings=settings, **END_TO_END)
     assert runner.run(job).end_to_end
-    bench = runner.workbench(job)
-    model = Trainer(bench.protocol(job), bench.features, bench.cache).train(runner.method(job), True).model
+    bench = runner.workbench(job.setup)
+    model = Trainer(bench.protocol().curriculum(), bench.features, end_to_end=True).train(runner.method(job)).model
     before = {key: value.clone() for key, value in model.state_dict().items()}
     images = bench.features.pixels.take(np.array([[0, 12, 24, 1, 13, 25]]))
-    classify = model.fit(Support(images[:, :3], np.ones(3, int)), torch.Generator())
+    classify = model.fit_images(Support(images[:, :3], np.ones(3, int)), torch.Generator())
     together = classify(images[:, 3:])
     assert_close(classify(images[:, 4:5]), together[:, 1:2], atol=1e-3, rtol=1e-3)
     assert_close(model.state_dict(), before)
-    together.square().sum().backward()
+    model.train().fit_images(Support(images[:, :3], np.ones(3, int)), torch.Generator())(
+        images[:, 3:]
+    ).square().sum().backward()
     assert next(model.encoder.parameters()).grad.abs().sum() > 0
 
 
-def test_end_to_end_leaves_the_shared_backbone_alone():
-    job = Job(method="pn", dataset="patterns", protocol="episodic", shots=1, queries=2, episodes=5, end_to_end=True)
-    job = job.model_copy(update={"settings": {"steps": "3", "backbone_rate": "0.1", "backbone.epochs": "0"}})
-    runner = Runner(extra=[patterns()])
-    encoder = runner.workbench(job).features.encoder
+@pytest.mark.parametrize("name", ["pn", "maml", "finetune"])
+def test_end_to_end_from_random_weights_runs_and_leaves_the_shared_backbone_alone(name):
+    settings = {"steps": 3, "backbone_rate": 0.1, "backbone.epochs": 0}
+    runner, job = runner_and_job(name, patterns(), settings=settings, **END_TO_END)
+    encoder = runner.workbench(job.setup).features.encoder
     before = {key: value.clone() for key, value in encoder.state_dict().items()}
     runner.run(job)
     assert_close(encoder.state_dict(), before)

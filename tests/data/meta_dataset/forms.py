@@ -13,7 +13,7 @@ from scipy.io import savemat
 from tensorflow_datasets.proto import tf_example_pb2
 
 from benchmark.data.decode import decode
-from benchmark.plugins.loading import load_file
+from benchmark.plugins.loading import load_built_in
 from benchmark.storage.shipped import shipped
 
 TINY = ("--backbone", "conv4", "--set", "backbone.size=16", "--set", "backbone.epochs=0", "--allow-partial")
@@ -21,7 +21,7 @@ TINY_OPTIONS = {"backbone": "conv4", "settings": {"backbone.size": 16, "backbone
 
 
 def plugin(name):
-    return load_file(shipped("datasets") / f"{name}.py")
+    return load_built_in(shipped("datasets") / f"{name}.py")
 
 
 DTD = plugin("dtd")._NAMES.split()

@@ -7,13 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from data.meta_dataset import forms
-from helpers import load
+from helpers import load, workbench
 
 from benchmark.data import files
 from benchmark.data.formats import records
-from benchmark.protocols.variable import Sampler
-from benchmark.running.job import Job
-from benchmark.running.runner import Runner
+from benchmark.protocols.variable_sampler import Sampler
 from benchmark.running.sweep import sweep
 
 
@@ -62,9 +60,8 @@ def test_memory_does_not_grow_with_quickdraw(tmp_path, protocol):
     def peak_with(rows):
         forms.quickdraw(root := tmp_path / str(rows), rows)
         few = {"trials": 1} if protocol == "lowshot" else {"episodes": 20}
-        job = Job(method="", dataset="quickdraw", protocol=protocol, data_root=root, **few, **forms.TINY_OPTIONS)
-        bench = Runner().workbench(job)
-        return peak(lambda: [bench.catalog.examples.open(row) for row in bench.protocol(job).test_rows()[-5:]])
+        bench = workbench("quickdraw", protocol=protocol, data_root=root, **few, **forms.TINY_OPTIONS)
+        return peak(lambda: [bench.catalog.examples.open(row) for row in bench.protocol().rows()[-5:]])
 
     small, large = peak_with(15_000), peak_with(150_000)
     assert large < min(1.2 * small, 40e6)
@@ -100,14 +97,13 @@ def test_two_thousand_classes_need_few_file_descriptors(root):
 def test_only_drawn_images_are_decoded_and_once_for_all_methods(root, decoded):
     forms.quickdraw(root, 120_000)
     options = {"data_root": root, "episodes": 1, **forms.TINY_OPTIONS}
-    job = Job(method="", dataset="quickdraw", **options)
-    bench = Runner().workbench(job)
-    drawn = {bench.catalog.examples.name(row) for row in bench.protocol(job).test_rows()}
+    bench = workbench("quickdraw", **options)
+    drawn = {bench.catalog.examples.name(row) for row in bench.protocol().rows()}
     assert not decoded
-    assert len(sweep("nearest_mean", "quickdraw", **options).results) == 1
+    assert len(sweep(method="nearest_mean", dataset="quickdraw", **options).results) == 1
     assert set(decoded) == drawn
     decoded.clear()
-    assert len(sweep("nearest_neighbor", "quickdraw", **options).results) == 1
+    assert len(sweep(method="nearest_neighbor", dataset="quickdraw", **options).results) == 1
     assert not decoded
 
 

@@ -9,8 +9,8 @@ from benchmark.data.meta_dataset.source_catalog import Copy, SourceCatalog
 from benchmark.data.meta_dataset.specs import Spec
 from benchmark.errors import UserError
 from benchmark.protocols import variable_sampler as steps
-from benchmark.protocols.variable import Sampler, Variable, pools_of
-from benchmark.running.job import Job
+from benchmark.protocols.variable import Variable
+from benchmark.protocols.variable_sampler import Sampler, pools_of
 from benchmark.runtime.digest import digest
 
 # Mean and standard deviation of the ways, the queries of a class and the support size, over 10,000 test episodes.
@@ -113,11 +113,11 @@ def test_labels_do_not_follow_the_order_of_the_classes():
 
 def test_an_episode_depends_on_the_seed_and_its_number_alone():
     def digests(**options):
-        return list(map(digest, Variable(blobs_catalog(), Job(dataset="", **{"method": ""} | options)).episodes))
+        return list(map(digest, Variable.on(blobs_catalog(), **options).tasks))
 
     many = digests()
     assert len(set(many)) == 600
-    assert digests(episodes=3, method="other") == many[:3]
+    assert digests(episodes=3) == many[:3]
     assert not set(digests(episodes=3, seed=1)) & set(many)
 
 
@@ -139,4 +139,4 @@ def test_a_run_meta_trains_and_gives_one_figure():
 
 def test_ways_cannot_be_fixed():
     with pytest.raises(UserError, match="no --ways"):
-        Variable(blobs_catalog(), Job(method="", dataset="", ways=5))
+        Variable.on(blobs_catalog(), ways=5)

@@ -10,11 +10,10 @@ from benchmark.core.method import Training
 from benchmark.data.dataset import Dataset
 from benchmark.errors import UserError
 from benchmark.plugins.registry import Registry
-from benchmark.protocols.transfer import Transfer
-from benchmark.protocols.variable import Variable
-from benchmark.running.job import Job
+from benchmark.protocols.transfer import training_classes_of
+from benchmark.running.planning import setups_of
+from benchmark.running.study import Study
 from benchmark.running.sweep import sweep
-from benchmark.running.workbench import with_group_defaults
 from benchmark.training.episodes import training_episodes
 
 PRETRAINED = """
@@ -39,10 +38,10 @@ def entries(tmp_path, kind):
 @pytest.mark.parametrize("task", [{"protocol": "variable"}, {"protocol": "episodic", "shots": 1, "queries": 1}])
 def test_one_backbone_and_one_model_serve_every_tested_source(options, tmp_path, task):
     options["settings"] = options["settings"] | {"backbone.epochs": 1, "training.steps": 1}
-    outcome = sweep("pn", "dtd,traffic_sign,mscoco", train_on="meta_dataset", **options, **task)
+    outcome = sweep(method="pn", dataset="dtd,traffic_sign,mscoco", train_on="meta_dataset", **options, **task)
     assert not outcome.errors
     assert [(r.trained_on, r.track) for r in outcome.results] == [(["custom:dtd", "custom:fungi"], "clean")] * 3
-    assert len(entries(tmp_path, "backbones")) == len(entries(tmp_path, "methods")) == 1
+    assert len(list(tmp_path.glob("results/backbones/*.safetensors"))) == len(entries(tmp_path, "methods")) == 1
 
 
 def test_training_reads_only_training_and_validation_classes_of_its_sources(options, decoded):
@@ -55,11 +54,11 @@ def test_training_reads_only_training_and_validation_classes_of_its_sources(opti
 def test_a_training_episode_stays_within_a_source_and_sources_are_equally_likely(root, options):
     dtd, fungi = load("dtd", root), load("fungi", root)
     fungi = replace(fungi, families=(np.arange(5), np.arange(1, 6), np.arange(2, 7)))
-    transfer = Transfer([dtd, fungi], Variable(dtd, Job(method="", dataset="")))
+    transfer = training_classes_of([dtd, fungi], seed=0)
     assert transfer.catalog.name == "custom:dtd+custom:fungi"
-    rng, training, shapes = np.random.default_rng(0), Training(**transfer.training_defaults), Counter()
+    rng, training, shapes = np.random.default_rng(0), Training(**transfer.defaults), Counter()
     for _ in range(300):
-        episode = training_episodes(transfer.training_rows, transfer.training_families, training, rng)
+        episode = training_episodes(transfer.rows, transfer.families, training, rng)
         rows = np.hstack([episode.support, episode.queries])[0]
         (source,) = {transfer.catalog.examples.name(row).split("/")[-2] for row in rows}
         shapes[source, len(episode.counts)] += 1
@@ -85,7 +84,9 @@ def test_a_source_without_training_classes_needs_a_pretrained_backbone_and_a_pla
     with pytest.raises(UserError, match=r"no training classes.*--train-on"):
         run_one("nearest_mean", "traffic_sign", **options)
     forms.write(tmp_path / "outside.py", PRETRAINED)
-    outcome = sweep("nearest_mean,pn", "traffic_sign", **options | {"backbone": "outside", "plugins": "outside.py"})
+    outcome = sweep(
+        method="nearest_mean,pn", dataset="traffic_sign", **options | {"backbone": "outside", "plugins": "outside.py"}
+    )
     assert [(result.method, result.track) for result in outcome.results] == [("nearest_mean", "pretrained")]
     assert "needs training classes" in outcome.skipped[0]
 
@@ -123,12 +124,12 @@ def test_the_recipe_is_the_training_datas(options):
     ],
 )
 def test_the_group_means_the_variable_protocol_trained_on_all(asked, given, expected):
-    job = with_group_defaults(Job(method="", dataset="omniglot", **given), [asked], Registry())
-    assert (job.protocol, job.train_on) == expected
+    setup = next(each for each in setups_of(Study.of(dataset=asked, **given), Registry()) if each.dataset == "omniglot")
+    assert (setup.tasks.protocol, setup.data.train_on) == expected
 
 
 def test_the_group_runs_what_is_here_and_names_what_is_not(options):
-    outcome = sweep("nearest_mean", "meta_dataset", **options)
+    outcome = sweep(method="nearest_mean", dataset="meta_dataset", **options)
     assert not outcome.errors
     assert [(r.protocol, r.trained_on) for r in outcome.results] == [("variable", ["custom:dtd", "custom:fungi"])] * 4
     assert len([reason for reason in outcome.skipped if "is not here" in reason]) == 6
@@ -137,7 +138,7 @@ def test_the_group_runs_what_is_here_and_names_what_is_not(options):
 def test_lowshot_runs_on_the_first_rows_of_a_large_source(root):
     quickdraw = forms.plugin("quickdraw")
     source = quickdraw.DATASETS[0].load.__self__
-    few = replace(source, official=replace(source.official, most_rows=3)).dataset("", "", "")
+    few = replace(source, official=replace(source.official, most_rows=3)).dataset("", "", "", version=1)
     forms.quickdraw(root, 120_000)
     result = run_one("nearest_mean", few, protocol="lowshot", shots=1, trials=1, data_root=root, **forms.TINY_OPTIONS)
     assert {"novel_top5", "base_top5", "joint_top5"} <= {figure.metric for figure in result.figures}
