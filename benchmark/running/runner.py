@@ -1,6 +1,6 @@
 """One job from start to finish."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -29,7 +29,7 @@ from benchmark.training.feeding import naming_for, solver_of
 from benchmark.training.fitness import refuse_if_unfit
 from benchmark.training.loop import META_TRAINING
 from benchmark.training.search import best_trained, options_of, validated, with_grid
-from benchmark.training.trainer import Trainer
+from benchmark.training.trainer import Trainer, completed
 
 
 class Runner:
@@ -138,12 +138,17 @@ class Runner:
 
     def _effective(self, job: Job, trains: bool, has_names: bool) -> dict[str, str]:
         """The user's settings that made a difference. Only those tell this row from the method's plain one."""
-        plain, method = self.method(job, {}).settings(), self.method(job)
-        idle: Sequence[str] = ["training."] * bool(method.training.steps and not trains) + ["prompt"] * (not has_names)
+        bench, method = self.workbench(job.setup), self.method(job)
+        curricula = [bench.curriculum(part) for part in bench.protocol(job.seed).parts()] if trains else []
+
+        def applied(settings: dict[str, str]) -> object:
+            changed = self.method(job, settings)
+            return [completed(changed, each).settings() for each in curricula] or changed.settings()
+
+        idle = ("training.",) * bool(method.training.steps and not trains) + ("prompt",) * (not has_names)
+        given, plain = resolve_keys(method, job.changes.settings), applied({})
         return {
-            key: value
-            for key, value in resolve_keys(method, job.changes.settings).items()
-            if self.method(job, {key: value}).settings() != plain and not key.startswith(tuple(idle))
+            key: value for key, value in given.items() if applied({key: value}) != plain and not key.startswith(idle)
         }
 
     def _describe(self, job: Job) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def test_a_plugin_s_digest_ignores_comments_layout_and_the_version_of_python(tmp
     code = 'def f(x, *, y=1):\n    return [f"{x!r:>{y}} {y}" for _ in (1, 2)]\nclass A(B, k=1):\n    z: int = 2\n'
     (tmp_path / "a.py").write_text(code)
     (tmp_path / "b.py").write_text('"""Words."""\n# More.\n' + code.replace("(1, 2)", "(\n1,\n2,\n)"))
-    assert {source_digest(tmp_path / name, tmp_path) for name in ("a.py", "b.py")} == {"PINNED"}
+    assert {source_digest(tmp_path / name, tmp_path) for name in ("a.py", "b.py")} == {"64308a3c6dd26146"}
 
 
 def test_a_new_setting_at_its_default_changes_no_identity():
