@@ -96,7 +96,7 @@ def _shapes(stage: Rehearsal) -> None:
 
 
 def _state(stage: Rehearsal) -> None:
-    """The model has met no task yet, since a method that learns from its first task alone looks unchanged ever after."""
+    """On a model that has met no task: one that learns from its first task alone looks unchanged ever after."""
     before = copy.deepcopy(stage.model.state_dict())
     stage.scores(*stage.task()[:2])
     after = stage.model.state_dict()
@@ -196,7 +196,7 @@ def _gradients(stage: Rehearsal) -> None:
     x = stage.as_input(support.x).requires_grad_(differentiable)
     with torch.enable_grad():
         try:
-            scores = stage.fit_inputs(support.with_x(x))(stage.as_input(queries))
+            scores = stage.fit_inputs(support.with_x(x))(stage.as_input(queries).requires_grad_(differentiable))
             torch.nn.functional.cross_entropy(scores.mT, labels.expand(len(scores), -1)).backward()
         except RuntimeError as error:
             stage.scores(support, queries)  # An error that has nothing to do with gradients shows as itself.

@@ -12,10 +12,10 @@ import torch
 from pydantic_core import to_jsonable_python
 
 from benchmark.backbones.backbone import ADJUSTABLE
+from benchmark.backbones.features import Features
 from benchmark.core.method import Method
 from benchmark.core.recipe import ARCHITECTURES
 from benchmark.core.settings import flat_texts, method_keys, resolve_keys
-from benchmark.core.solver import Solver
 from benchmark.errors import UserError
 from benchmark.protocols.protocol import Protocol
 from benchmark.result import About, Figure, Result, Scoring
@@ -23,7 +23,9 @@ from benchmark.running.job import Job
 from benchmark.running.options import Tasks
 from benchmark.running.workbench import Workbench
 from benchmark.runtime import compute
+from benchmark.training.feeding import naming_for
 
+NAMES = "class names"
 _PACKAGES = ("lowshot-bench", "torch", "numpy", "pillow", "timm", "open_clip_torch", "transformers")
 
 
@@ -43,11 +45,13 @@ def scoring(protocol: Protocol, figures: Sequence[Figure]) -> Scoring:
     )
 
 
-def uses(method: Method, solver: Solver, end_to_end: bool) -> list[str]:
+def uses(options: Sequence[Method], features: Features, end_to_end: bool) -> list[str]:
+    """What any of a method's candidates is helped by, so that the row is the same whichever wins."""
+    views = max(option.support_views for option in options)
     helps = {
-        "class names": solver.naming is not None,
-        f"{method.support_views} support views": method.support_views > 1,
-        "adapts the backbone": solver.on_images and not end_to_end,
+        NAMES: any(naming_for(option, features) for option in options),
+        f"{views} support views": views > 1,
+        "adapts the backbone": any("images" in option.learner.needs for option in options) and not end_to_end,
     }
     return [name for name, used in helps.items() if used]
 

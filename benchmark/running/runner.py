@@ -115,8 +115,8 @@ class Runner:
             training_seconds += trained.seconds
             validation += [trained.validation] if trained.validation else []
             models.append(trained.method.settings())
-        uses = record.uses(trained.method, solver, job.changes.end_to_end)
-        effective = self._effective(job, any("kept" in each for each in validation), solver.naming is not None)
+        uses = record.uses(options_of(method) or [method], bench.features, job.changes.end_to_end)
+        effective = self._effective(job, any("kept" in each for each in validation), record.NAMES in uses)
         now = datetime.now(UTC)
         return Result(
             **about | vars(whole) | record.settings(job, method, bench, models),
@@ -173,6 +173,7 @@ class Runner:
         training = curriculum.catalog.fingerprint, curriculum.validation and curriculum.validation.identity
         tasks = protocol.version(), protocol.options.get("shots")
         extracted, naming = isinstance(features, Extracted), naming_for(method, features)
+        on_images = job.changes.end_to_end or "images" in method.learner.needs
         return identity | {
             "key": digest(
                 identity,
@@ -188,7 +189,7 @@ class Runner:
             "backbone": features.backbone_name,
             "backbone_fingerprint": features.backbone_fingerprint,
             "backbone_origin": bench.backbone.origin if extracted else "trained elsewhere",
-            "views": bench.backbone.recipe.views if extracted else 1,
+            "views": bench.backbone.recipe.views if extracted and not on_images else 1,
         }
 
 

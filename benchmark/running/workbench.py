@@ -47,7 +47,7 @@ class Workbench:
 
     @cached_property
     def catalog(self) -> Catalog:
-        setup, names = self.setup, [source.dataset.name for source in self.sources]
+        setup, names = self.setup, self._stock.registry.dataset_names(self.setup.data.train_on)
         tested_only = bool(names) and self.dataset.name not in names and not self.kind.holds_training_classes
         catalog = self._stock.catalog(self.dataset, setup, tested_only)
         is_table = isinstance(catalog.examples, Embeddings)

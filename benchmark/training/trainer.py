@@ -37,6 +37,12 @@ class Trained:
     method: Method
 
 
+def completed(method: Method, curriculum: Curriculum) -> Method:
+    """With the curriculum's values for the training fields that the method leaves open."""
+    left_open = {name: value for name, value in curriculum.defaults.items() if getattr(method.training, name) is None}
+    return replace(method, training=replace(method.training, **left_open))
+
+
 class Trainer:
     """Trains and validates on what a curriculum allows. `features` are those of its catalog."""
 
@@ -48,9 +54,7 @@ class Trainer:
 
     def train(self, method: Method) -> Trained:
         """Its candidates play no part: `search` chooses among them."""
-        defaults = self.curriculum.defaults.items()
-        left_open = {name: value for name, value in defaults if getattr(method.training, name) is None}
-        method = replace(method, training=replace(method.training, **left_open))
+        method = completed(method, self.curriculum)
         learner, seconds = self._prepared(method.learner, "learner")
         hallucinator = None
         if method.hallucinator is not None:

@@ -22,7 +22,7 @@ def test_plain_numpy_gets_the_stored_figures_from_the_exported_files(options, su
     settings = {"backbone.size": 16, "backbone.epochs": 1}
     if options["protocol"] == "kshot":
         options["backbone"] = api.export(
-            "backbone", dataset, output="b.safetensors", backbone="conv4", settings=settings
+            "backbone", dataset, output="b.safetensors", backbone="conv4", queries=2, settings=settings
         )
     stored = run_one("nearest_mean", dataset, settings=settings, **options)
     arguments = ["--dataset", dataset, *(f"--{k}={v}" for k, v in options.items())]

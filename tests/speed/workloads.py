@@ -1,5 +1,6 @@
 """Generated inputs of real shapes. They are for timing only: no accuracy on them means anything."""
 
+from benchmark.training.trainer import completed
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -61,8 +62,7 @@ class Stage:
         self.protocol, self.features = bench.protocol(), bench.features
         self.curriculum = self.protocol.curriculum()
         self.base = Base(self.features, self.curriculum.rows, self.features.dim, *(self.protocol.shape or ()))
-        left_open = {k: v for k, v in self.curriculum.defaults.items() if getattr(method.training, k) is None}
-        self.method = replace(method, training=replace(method.training, **left_open))
+        self.method = completed(method, self.curriculum)
         hallucinator = self.method.hallucinator
         self.model = Model(self.method.learner.built(self.base), hallucinator and hallucinator.built(self.base))
         self.model.to(self.base.sample.x.device)

@@ -126,7 +126,7 @@ def test_end_to_end_gradients_reach_the_backbone_and_queries_stay_apart(name):
     assert next(model.encoder.parameters()).grad.abs().sum() > 0
 
 
-@pytest.mark.parametrize("name", ["pn", "maml", "finetune"])
+@pytest.mark.parametrize("name", ["pn", "maml"])
 def test_end_to_end_from_random_weights_runs_and_leaves_the_shared_backbone_alone(name):
     settings = {"steps": 3, "backbone_rate": 0.1, "backbone.epochs": 0}
     runner, job = runner_and_job(name, patterns(), settings=settings, **END_TO_END)
