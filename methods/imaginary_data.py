@@ -14,6 +14,8 @@ from benchmark.learners.logistic import LogisticRegression
 from benchmark.learners.matching import MatchingNet, PrototypeMatchingNet
 from benchmark.learners.prototypical import ProtoNet
 
+IMAGINARY = "Wang, Girshick, Hebert and Hariharan (2018), Low-Shot Learning from Imaginary Data"
+SHRINKING = "Hariharan and Girshick (2017), Low-shot Visual Recognition by Shrinking and Hallucinating Features"
 G = LearnedHallucinator()
 HALLUCINATORS = {
     "g": G,
@@ -21,6 +23,16 @@ HALLUCINATORS = {
     "dropout": Dropout(),
     "weighted": Weighted(),
     "analogies": Analogies(),
+}
+TITLES = {
+    "gaussian": "Gaussian",
+    "gaussian_tr": "Gaussian, retrained",
+    "dropout": "dropout",
+    "weighted": "mixes",
+    "init_g": "untrained G",
+    "analogies": "analogies",
+    "det_g": "noiseless G",
+    "det_g_tr": "noiseless G, retrained",
 }
 
 PN = Method(
@@ -38,6 +50,8 @@ PN = Method(
             "backbone_rate": 3e-5,
         },
     },
+    title="PN",
+    citation="Snell, Swersky and Zemel (2017), Prototypical Networks for Few-shot Learning",
     description="Prototypical network",
 )
 # An LSTM runs two short sequences much faster than one long one, and learns as much from them.
@@ -47,14 +61,31 @@ MN = Method(
     training=Training(ways=30, batch=2, many_shots=10, validate_every=25, patience=4),
     # On Conv-4's 1,600 features the LSTMs have 70 million weights, so the steps are few.
     presets={"episodes": {"ways": None, "batch": 4, "steps": 100, "validate_every": 50}},
+    title="MN",
+    citation="Vinyals et al. (2016), Matching Networks for One Shot Learning",
     description="Matching network with context",
 )
-PMN = replace(MN, name="pmn", learner=PrototypeMatchingNet(), description="Prototype matching network")
+PMN = replace(
+    MN,
+    name="pmn",
+    learner=PrototypeMatchingNet(),
+    title="PMN",
+    citation=IMAGINARY,
+    description="Prototype matching network",
+)
 
 
 def with_g(plain: Method, *groups: str) -> Method:
     description = f"{plain.description}, meta-trained with the hallucinator G"
-    return replace(plain, name=f"{plain.name}_g", hallucinator=G, description=description, groups=groups)
+    return replace(
+        plain,
+        name=f"{plain.name}_g",
+        hallucinator=G,
+        title=f"{plain.title} with G",
+        citation=IMAGINARY,
+        description=description,
+        groups=groups,
+    )
 
 
 def ablations(plain: Method) -> list[Method]:
@@ -74,7 +105,14 @@ def ablations(plain: Method) -> list[Method]:
         ),
     }
     return [
-        replace(row, name=f"{plain.name}_{suffix}", description=f"{plain.name} with {text}", groups=("ablations",))
+        replace(
+            row,
+            name=f"{plain.name}_{suffix}",
+            title=f"{plain.title} with {TITLES[suffix]}",
+            citation=IMAGINARY,
+            description=f"{plain.name} with {text}",
+            groups=("ablations",),
+        )
         for suffix, (row, text) in rows.items()
     ]
 
@@ -86,11 +124,20 @@ METHODS = [
     replace(PN, groups=("paper", "ablations", "talk")),
     with_g(MN),
     replace(MN, groups=("paper", "talk")),
-    Method("logreg", LogisticRegression(), description="Logistic regression", groups=("paper",)),
+    Method(
+        "logreg",
+        LogisticRegression(),
+        title="Logistic regression",
+        citation=SHRINKING,
+        description="Logistic regression",
+        groups=("paper",),
+    ),
     Method(
         "logreg_analogies",
         LogisticRegression(weight_decay=0.001),
         HALLUCINATORS["analogies"],
+        title="Logistic regression with analogies",
+        citation=SHRINKING,
         description="Logistic regression, with small classes topped up by analogies",
         groups=("paper",),
     ),

@@ -14,6 +14,8 @@ METHODS = [
             {"whiten": 0.55, "anisotropy": 0.15, "power": 0.5},
             {"whiten": 0.7, "anisotropy": 0.8, "hubness": 1.0, "pull": 0.0, "power": 0.7},
         ),
+        title="Two-covariance",
+        citation="Ours (lowshot-bench)",
         description="Class means shrunk by their number of examples; closed form, with no prior to tune",
         groups=("recommended",),
     )

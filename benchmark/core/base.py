@@ -1,6 +1,6 @@
 """What a method may know before it meets a task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark.core.frame import Frame
 from benchmark.core.groups import Groups, Ints, spans
 from benchmark.core.support import Support
 from benchmark.errors import Unsupported
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS, _FRAME_ROWS = 20_000, 2000
 
 
 class Inputs(Protocol):
@@ -23,6 +24,18 @@ class Inputs(Protocol):
 
     def take(self, rows: Ints) -> Tensor:
         """[*rows.shape, ...] in float32, on the current device."""
+
+
+@dataclass(frozen=True)
+class _Framed:
+    inputs: Inputs
+    frame: Frame
+
+    def ensure(self, rows: Ints) -> None:
+        self.inputs.ensure(rows)
+
+    def take(self, rows: Ints) -> Tensor:
+        return self.frame.forward(self.inputs.take(rows))
 
 
 @dataclass(frozen=True)
@@ -37,10 +50,15 @@ class Base:
     shots: int | None = None
 
     @property
+    def is_empty(self) -> bool:
+        """Whether there are no base classes. Asking for anything of theirs then skips the method."""
+        return not len(self._groups.sizes)
+
+    @property
     def sizes(self) -> Ints:
         """How many examples each base class has."""
-        if not len(self._groups.sizes):
-            raise Unsupported("it needs training classes, and this data set has none (see --train-on)")
+        if self.is_empty:
+            raise Unsupported("it needs base classes to learn from, and there are none here (see --train-on)")
         return self._groups.sizes
 
     def take(self, classes: Ints, positions: Ints) -> Tensor:
@@ -50,10 +68,22 @@ class Base:
     @cached_property
     def sample(self) -> Support:
         """About 20,000 examples, the same number from each class where it has them, as one task."""
-        counts = np.minimum(self.sizes, max(_SAMPLE_ROWS // len(self.sizes), 2))
+        return self._sample(_SAMPLE_ROWS)
+
+    def _sample(self, rows: int) -> Support:
+        counts = np.minimum(self.sizes, max(rows // len(self.sizes), 2))
         classes = np.repeat(np.arange(len(counts)), counts)
         positions = spans(np.zeros_like(counts), counts) * self.sizes[classes] // counts[classes]
         return Support(self.take(classes, positions)[None], counts)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame.of(self._sample(_FRAME_ROWS).x[0])
+
+    @cached_property
+    def standardised(self) -> "Base":
+        """The same examples, in `frame`."""
+        return self if self.is_empty else replace(self, _inputs=_Framed(self._inputs, self.frame))
 
     @cached_property
     def mean(self) -> Tensor:
@@ -78,4 +108,7 @@ class Base:
     @cached_property
     def signed(self) -> bool:
         """Whether features can be negative, as a vision transformer's are."""
+        if isinstance(self._inputs, _Framed):
+            # The floors come from a sample, so a few values lie a little below them.
+            return not self._inputs.frame.floored
         return bool((self.sample.x < 0).any())

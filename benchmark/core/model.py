@@ -17,10 +17,14 @@ def augment(support: Support, hallucinator: Hallucinator, rng: torch.Generator) 
     missing = np.maximum(hallucinator.n_aug - support.counts, 0)
     if not missing.any():
         return support
+    if (frame := hallucinator.frame_for(support)) is None:
+        made = hallucinator.generate(support, missing, rng)
+    else:
+        made = frame.back(hallucinator.generate(frame.around(support), missing, rng))
     labels = np.arange(support.ways)
     order = np.argsort(np.concatenate([labels.repeat(support.counts), labels.repeat(missing)]), kind="stable")
-    rows = torch.cat([support.x, hallucinator.generate(support, missing, rng)], dim=1)
-    return replace(support, x=rows.index_select(1, support.on_device(order)), counts=support.counts + missing)
+    rows = torch.cat([support.x, made], dim=1).index_select(1, support.on_device(order))
+    return replace(support, x=rows, counts=support.counts + missing)
 
 
 class Model(nn.Module):
@@ -43,9 +47,13 @@ class Model(nn.Module):
 
     def fit(self, support: Support, rng: torch.Generator) -> Classifier:
         """On features."""
+        frame = self.learner.frame_for(support)
         if self.hallucinator is not None:
             support = augment(support, self.hallucinator, rng)
-        return self.learner.fit(support)
+        if frame is None:
+            return self.learner.fit(support)
+        classify = self.learner.fit(frame.around(support))
+        return lambda queries: classify(frame(queries))
 
     def fit_images(self, support: Support, rng: torch.Generator) -> Classifier:
         encoder = self.encoder

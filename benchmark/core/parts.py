@@ -1,19 +1,21 @@
 """The two kinds of part that a method is made of."""
 
+import copy
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Any, ClassVar, Literal, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import ExampleCount
+from benchmark.core.code import is_ours
+from benchmark.core.frame import FRAME, Frame
 from benchmark.core.groups import Ints
 from benchmark.core.identity import code_identity, differences
 from benchmark.core.support import Classifier, Support
 
 Need = Literal["names", "images"]
-ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)
@@ -31,6 +33,9 @@ class Configured(nn.Module):
 class Part(Configured):
     """The instance in a `Method` holds settings only. Each run builds a copy of its own."""
 
+    #: Whether it gets its features in the standard frame. A plugin's class does only if it says so itself.
+    standardised: ClassVar[bool] = False
+
     def build(self, base: Base) -> None:
         """Create layers, parameters and buffers. Called in every run, before weights are loaded."""
 
@@ -38,9 +43,29 @@ class Part(Configured):
         """Slow work on the base classes. What it leaves in parameters and buffers is cached."""
 
     def built(self, base: Base) -> Self:
-        copy = replace(self)
-        copy.build(base)
-        return copy
+        """A copy with its layers, for features as `base` has them."""
+        part = replace(self)
+        part.build(base)
+        return part
+
+    @property
+    def is_standardised(self) -> bool:
+        return self.standardised and (is_ours(type(self).__module__) or "standardised" in vars(type(self)))
+
+    def base_for_run(self, base: Base) -> Base:
+        """What `build` and `prepare` get in a run."""
+        return base.standardised if self.is_standardised else base
+
+    def built_for_run(self, base: Base) -> Self:
+        """As `built`, but in the standard frame if it asks for that. `Model` then moves each task into it."""
+        part = self.built(self.base_for_run(base))
+        if self.is_standardised and not base.is_empty:
+            part.standard_frame = copy.deepcopy(base.frame)
+        return part
+
+    def frame_for(self, support: Support) -> Frame | None:
+        """That of the base classes, or with none of those the support set's own."""
+        return (getattr(self, "standard_frame", None) or Frame.of(support.x)) if self.is_standardised else None
 
     def settings(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -49,7 +74,7 @@ class Part(Configured):
     def identity(self) -> object:
         """Built-in classes count by their `stage`, and others by their code."""
         settings = {name: value for name, value in self.settings().items() if name != "class"}
-        return code_identity(type(self), Part), differences(self, settings)
+        return code_identity(type(self), Part) + [FRAME] * self.is_standardised, differences(self, settings)
 
 
 class Learner(Part):
@@ -71,6 +96,11 @@ class Learner(Part):
         With neither, it gets feature vectors alone. A subclass may simply assign a tuple.
         """
         return ()
+
+    @property
+    def is_standardised(self) -> bool:
+        """A backbone gives its features as they are."""
+        return super().is_standardised and "images" not in self.needs
 
     def fit(self, support: Support) -> Classifier:
         """Keep nothing on `self`: whatever depends on the task belongs to the returned function."""

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import ExampleCount, Rate, Steps
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.stage import Stage
@@ -25,13 +26,14 @@ _MOST_CLUSTERED, _CLASSES_AT_ONCE = 1300, 16
 
 class Analogies(Hallucinator):
     stage = Stage("analogies", 1)
-    n_aug: PositiveInt = 20
+    standardised = True
+    n_aug: ExampleCount = 20
     #: For each base class, or as many as its smallest has examples.
-    centroids: Annotated[int, Field(ge=2)] = 100
+    centroids: Annotated[int, Field(ge=2, le=200)] = 100
     #: How many random centroid pairs are matched, each against every pair of every other class. 0 is all.
-    pairs: NonNegativeInt = 20_000
-    generator_steps: PositiveInt = 2000
-    generator_rate: PositiveFloat = 1e-3
+    pairs: Annotated[int, Field(ge=0, le=100_000_000)] = 20_000
+    generator_steps: Steps = 2000
+    generator_rate: Rate = 1e-3
 
     def build(self, base: Base) -> None:
         k = min(self.centroids, int(base.sizes.min()))

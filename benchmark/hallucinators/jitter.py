@@ -1,12 +1,10 @@
 """Hallucinators with nothing to train: the paper's ablations (Wang et al. 2018, section 6.2)."""
 
-from typing import Annotated
-
 import torch
-from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import PartShare, Weight
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.stage import Stage
@@ -17,9 +15,10 @@ class Gaussian(Hallucinator):
     """A real example plus noise with the base classes' diagonal within-class covariance."""
 
     stage = Stage("gaussian", 1)
+    standardised = True
 
     #: A factor on the standard deviation.
-    spread: NonNegativeFloat = 1.0
+    spread: Weight = 1.0
     #: False gives each example the covariance of the base class whose mean is nearest to its seed.
     shared: bool = True
 
@@ -44,8 +43,9 @@ class Dropout(Hallucinator):
     """A real example with some features zeroed and the rest scaled up to keep the mean."""
 
     stage = Stage("dropout", 1)
+    standardised = True
 
-    drop: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    drop: PartShare = 0.1
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
         seeds = support.pick(counts, rng)
@@ -57,6 +57,7 @@ class Weighted(Hallucinator):
     """A convex mix of the class's real examples, uniform over all such mixes."""
 
     stage = Stage("weighted", 1)
+    standardised = True
 
     def generate(self, support: Support, counts: Ints, rng: torch.Generator) -> Tensor:
         starts, sizes = (support.on_device(each.repeat(counts)) for each in (support.starts, support.counts))

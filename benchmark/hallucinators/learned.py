@@ -1,10 +1,10 @@
 """The paper's hallucinator G (Wang et al. 2018, sections 4 and 6.1)."""
 
 import torch
-from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Weight
 from benchmark.core.groups import Ints
 from benchmark.core.parts import Hallucinator
 from benchmark.core.stage import Stage
@@ -16,9 +16,10 @@ class LearnedHallucinator(Hallucinator):
     """Three layers on [seed example; noise] that start by copying the seed."""
 
     stage = Stage("learned hallucinator", 1)
+    standardised = True
 
     #: The noise's standard deviation, against a typical feature. It has as many values as the features.
-    noise: NonNegativeFloat = 1.0
+    noise: Weight = 1.0
     #: Make one example for each class, and repeat it.
     replicate: bool = False
     trainable: bool = True

@@ -1,11 +1,11 @@
 """Cosine classifiers whose weights are made from the support set."""
 
 import torch
-from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Factor
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -16,9 +16,10 @@ class Imprinting(Learner):
     """A class's weights are the mean of its unit-length examples (Qi, Brown and Lowe 2018)."""
 
     stage = Stage("imprinting", 1)
+    standardised = True
 
     #: A factor on the cosines.
-    sharpness: PositiveFloat = 10.0
+    sharpness: Factor = 10.0
 
     def weights(self, unit: Support) -> Tensor:
         return self.sharpness * functional.normalize(unit.class_means(), dim=-1)

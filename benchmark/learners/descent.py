@@ -8,14 +8,15 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 from torch.func import functional_call, grad
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Depth, Factor, Rate, UnrolledSteps
 from benchmark.core.parts import Learner, Need
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
+from benchmark.errors import Unsupported
 from benchmark.learners.layers import CopyingMlp
 
 #: The weights that the steps change: the head's, and end to end the backbone's. Their first axis is the episode.
@@ -27,30 +28,31 @@ class GradientDescent(Learner):
     """A new head, from zero, for each task. With no meta-training this is the fine-tuning baseline."""
 
     stage = Stage("gradient descent", 1)
+    standardised = True
 
-    inner_steps: NonNegativeInt = 5
-    inner_rate: NonNegativeFloat = 0.1
+    inner_steps: UnrolledSteps = 5
+    inner_rate: Rate = 0.1
     #: Whether the steps change the backbone too, and at what rate.
     adapt_backbone: bool = False
-    inner_backbone_rate: NonNegativeFloat = 0.01
+    inner_backbone_rate: Rate = 0.01
     #: Treat the steps' gradients as constants during meta-training.
     first_order: bool = False
     #: Meta-trained layers between the features and the head. The steps leave them alone.
-    layers: NonNegativeInt = 0
+    layers: Depth = 0
     #: The typical length of the head's input, whatever the backbone, so that one rate suits all.
-    length: PositiveFloat = 10.0
+    length: Factor = 10.0
 
     @property
     def needs(self) -> tuple[Need, ...]:
         return ("images",) if self.adapt_backbone else ()
 
     def build(self, base: Base) -> None:
-        self.gain = nn.Buffer(torch.tensor(self.length / (base.rms * base.dim**0.5)))
-        self.embedding = CopyingMlp(base.dim, self.layers, base.signed)
+        self.gain = None if base.is_empty else nn.Buffer(torch.tensor(self.length / (base.rms * base.dim**0.5)))
+        self.embedding = CopyingMlp(base.dim, self.layers, self.layers > 0 and base.signed)
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
         """The heads before any step. `features()` gives the support sets', [episodes, rows, dim]."""
-        episodes, zeros = len(support.x), self.gain.new_zeros
+        episodes, zeros = len(support.x), support.x.new_zeros
         return {WEIGHT: zeros(episodes, support.ways, features().shape[-1]), BIAS: zeros(episodes, support.ways)}
 
     def step(self, weights: Fast, gradients: Fast, loss: Tensor, state: Any) -> tuple[Fast, Any]:
@@ -58,9 +60,12 @@ class GradientDescent(Learner):
         rates = {name: self.inner_rate if name in HEAD else self.inner_backbone_rate for name in weights}
         return {name: torch.sub(value, gradients[name], alpha=rates[name]) for name, value in weights.items()}, None
 
-    def embed(self, features: Tensor) -> Tensor:
-        embedded: Tensor = self.embedding(features * self.gain)
-        return embedded
+    def _embedder(self, features: Callable[[], Tensor]) -> Callable[[Tensor], Tensor]:
+        """With no base classes, the typical length is taken from the support sets' `features()`."""
+        gain = self.gain
+        if gain is None:
+            gain = self.length / features().detach().norm(dim=-1, keepdim=True).mean(1, keepdim=True).clamp(min=1e-30)
+        return lambda x: self.embedding(x * gain)
 
     def _descend(self, weights: Fast, slope: Callable[[Fast], tuple[Fast, Tensor]]) -> Fast:
         """`slope` gives the gradients at some weights, and each episode's loss."""
@@ -72,7 +77,8 @@ class GradientDescent(Learner):
         return weights
 
     def fit(self, support: Support) -> Classifier:
-        x, targets = self.embed(support.x), support.targets
+        embed = self._embedder(lambda: support.x)
+        x, targets = embed(support.x), support.targets
         row_weights = targets.sum(-1, keepdim=True)
 
         def slope(heads: Fast) -> tuple[Fast, Tensor]:
@@ -82,14 +88,17 @@ class GradientDescent(Learner):
             return {WEIGHT: errors.mT @ x, BIAS: errors.sum(1)}, _losses(scores.detach(), targets)
 
         heads = self._descend(self.start(lambda: x, support), slope)
-        return lambda queries: _scores(self.embed(queries), heads)
+        return lambda queries: _scores(embed(queries), heads)
 
     def fit_images(self, backbone: nn.Module, support: Support) -> Classifier:
         start = {name: value[None] for name, value in backbone.named_parameters() if not name.startswith("text.")}
-        targets = support.targets
+        targets, embed = support.targets, self._embedder(torch.no_grad()(lambda: backbone(support.x)))
+        pools = any(isinstance(layer, nn.MaxPool2d) for layer in backbone.modules())
+        if support.x.is_mps and pools and self.training and not self.first_order:
+            raise Unsupported("max pooling has no second derivative on MPS: use --device cpu or --set first_order=true")
 
         def features(weights: Fast, images: Tensor) -> Tensor:
-            return self.embed(functional_call(backbone, {name: weights[name][0] for name in start}, (images,)))
+            return embed(functional_call(backbone, {name: weights[name][0] for name in start}, (images,)))
 
         def loss_of(weights: Fast) -> tuple[Tensor, Tensor]:
             losses = _losses(_scores(features(weights, support.x), weights), targets)
@@ -134,7 +143,7 @@ class ProtoMaml(GradientDescent):
     stage = Stage("proto maml", 1)
 
     #: A factor on the prototypical network's scores.
-    sharpness: PositiveFloat = 0.1
+    sharpness: Factor = 0.1
 
     def start(self, features: Callable[[], Tensor], support: Support) -> Fast:
         prototypes = support.class_means(features())

@@ -4,11 +4,11 @@ from importlib.util import find_spec
 from typing import ClassVar, Literal
 
 import torch
-from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Factor, Rate, UnrolledSteps
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -26,15 +26,16 @@ def why_unavailable() -> str:
 
 class Learn2Learn(Learner):
     stage = Stage("learn2learn", 1)
+    standardised = True
     fixed_ways: ClassVar[bool] = True
 
     #: A class of `learn2learn.algorithms`.
     algorithm: Literal["MetaSGD", "MAML"] = "MetaSGD"
-    inner_steps: NonNegativeInt = 1
-    inner_rate: PositiveFloat = 0.5
+    inner_steps: UnrolledSteps = 1
+    inner_rate: Rate = 0.5
     first_order: bool = False
     #: The typical length of the head's input, as in our own MAML.
-    length: PositiveFloat = 10.0
+    length: Factor = 10.0
 
     def build(self, base: Base) -> None:
         from learn2learn import algorithms

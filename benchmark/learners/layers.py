@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from benchmark.core.support import Support
+from benchmark.core.support import Classifier, Support
 from benchmark.runtime.compute import reduced
 
 
@@ -52,6 +52,14 @@ def nearness(queries: Tensor, centres: Tensor) -> Tensor:
     return torch.baddbmm(-centres.square().sum(-1)[:, None], queries, centres.mT, alpha=2)
 
 
+def steady_nearness(centres: Tensor) -> Classifier:
+    """As `nearness`, for features that may lie far from zero: squares of their offsets would swamp float32."""
+    anchor = centres[:, :1].detach()
+    offsets = centres - anchor
+    bias = -(offsets * (offsets + 2 * anchor)).sum(-1)[:, None]
+    return lambda queries: torch.baddbmm(bias, queries, offsets.mT, alpha=2)
+
+
 def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """An LSTM's output and next cell state from its gates, in torch's order."""
     write, forget, candidate, show = gates.chunk(4, dim=-1)
@@ -59,10 +67,23 @@ def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     return show.sigmoid() * cell.tanh(), cell
 
 
+def eigh(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    """Eigenvalues in rising order, and their vectors as columns. Apple's GPUs have no such operator."""
+    values, vectors = torch.linalg.eigh(symmetric.cpu() if symmetric.is_mps else symmetric)
+    return values.to(symmetric.device), vectors.to(symmetric.device)
+
+
+def centre_of(support: Support) -> Tensor:
+    """[episodes, 1, dim]: the mean of the class means, which stands in for the base classes' where there are none."""
+    return support.class_means().mean(1, keepdim=True)
+
+
 def principal_axes(x: Tensor, count: int) -> dict[str, Tensor]:
     """The state of a linear layer that projects [n, dim] points on their leading axes, with a mean variance of one."""
-    variances, axes = torch.linalg.eigh(x.T.cov().view(x.shape[1], -1))
+    variances, axes = eigh(x.T.cov().view(x.shape[1], -1))
     weight = axes.flip(1)[:, :count].T / variances[-count:].mean().clamp(min=1e-12).sqrt()
+    # An axis's sign is arbitrary, and differs between libraries.
+    weight = weight * weight.take_along_dim(weight.abs().argmax(1, keepdim=True), dim=1).sign()
     return {"weight": weight, "bias": -weight @ x.mean(0)}
 
 

@@ -3,16 +3,18 @@
 They take 10,000 steps of SGD. The problem is convex, so we go to the same optimum with L-BFGS.
 """
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
+from benchmark.core.bounds import Factor, Steps
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
+from benchmark.learners.layers import eigh
 from benchmark.learners.lbfgs import minimise
 from benchmark.runtime.compute import current
 
@@ -25,13 +27,14 @@ _MANY_ROWS = 2000
 
 class LogisticRegression(Learner):
     stage = Stage("logistic regression", 1)
+    standardised = True
     differentiable: ClassVar[bool] = False
 
     #: On weights and biases, against the mean loss.
-    weight_decay: PositiveFloat = 0.01
-    iterations: PositiveInt = 100
+    weight_decay: Factor = 0.01
+    iterations: Steps = 100
     #: How near the loss must come to its minimum.
-    tolerance: PositiveFloat = 1e-5
+    tolerance: Annotated[float, Field(gt=0, le=1)] = 1e-5
 
     def fit(self, support: Support) -> Classifier:
         weights = self.solve(support)
@@ -54,10 +57,10 @@ class LogisticRegression(Learner):
         """
         rows = functional.pad(sample.x, (0, 1), value=1) * (sample.shares / sample.ways).sqrt()[:, None]
         if whole and rows.shape[1] < rows.shape[2]:
-            variances, turn = torch.linalg.eigh(rows @ rows.mT)
+            variances, turn = eigh(rows @ rows.mT)
             axes = rows.mT @ (turn * torch.where(variances > 1e-6 * variances[:, -1:], variances.rsqrt(), 0)[:, None])
         else:
-            variances, axes = torch.linalg.eigh(rows.mT @ rows)
+            variances, axes = eigh(rows.mT @ rows)
         # A softmax over this many classes curves about 1 / ways times as much as least squares.
         stiffness = 1 / (variances.clamp(min=0) / sample.ways + self.weight_decay)
         return axes * stiffness.sqrt()[:, None], stiffness[..., None]

@@ -1,11 +1,11 @@
 """Matching networks (Vinyals et al. 2016) and prototype matching networks (Wang et al. 2018)."""
 
 import torch
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Depth, ExampleCount, Factor
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -17,14 +17,15 @@ class MatchingNet(Learner):
     """Equations 6 to 8. Classes count equally, as if each one's examples were repeated to the same number."""
 
     stage = Stage("matching net", 1)
+    standardised = True
 
     #: False drops both LSTMs ("full context embeddings").
     context: bool = True
-    reads: NonNegativeInt = 5
+    reads: Depth = 5
     #: Examples kept of each large class, as in Hariharan and Girshick (2017).
-    most_shots: PositiveInt = 100
+    most_shots: ExampleCount = 100
     #: Where the learned scale starts. For features of equal length it means what `ProtoNet`'s does.
-    sharpness: PositiveFloat = 4.0
+    sharpness: Factor = 4.0
 
     def build(self, base: Base) -> None:
         self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))

@@ -1,13 +1,14 @@
 """The meta-learner LSTM (Ravi and Larochelle 2017): a learned rule for each step of gradient descent."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Factor
 from benchmark.core.stage import Stage
 from benchmark.learners.descent import HEAD, Fast, Maml
 from benchmark.learners.layers import lstm_step
@@ -27,8 +28,8 @@ class MetaLstm(Maml):
     stage = Stage("meta lstm", 1)
 
     #: Where the input gate starts. The forget gate starts near one, so training begins from plain descent.
-    inner_rate: PositiveFloat = 0.1
-    hidden: PositiveInt = 8
+    inner_rate: Factor = 0.1
+    hidden: Annotated[int, Field(ge=1, le=128)] = 8
 
     def build(self, base: Base) -> None:
         super().build(base)

@@ -1,14 +1,14 @@
 """Baselines with nothing to train."""
 
-from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Factor
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
-from benchmark.learners.layers import nearness
+from benchmark.learners.layers import centre_of, nearness, steady_nearness
 
 
 class NearestMean(Learner):
@@ -17,27 +17,32 @@ class NearestMean(Learner):
     stage = Stage("nearest mean", 1)
 
     def fit(self, support: Support) -> Classifier:
-        means = support.class_means()
-        return lambda queries: nearness(queries, means)
+        if (support.counts == support.counts[0]).all():
+            return steady_nearness(support.class_means())
+        # Sums of different lengths round a large offset differently.
+        first = support.x[:, :1].detach()
+        return steady_nearness(support.class_means(support.x - first) + first)
 
 
 class SimpleShot(Learner):
-    """The nearest mean after centring on the base classes and scaling to unit length (Wang et al. 2019)."""
+    """The nearest mean after centring on the base classes and scaling to unit length (Wang et al. 2019).
+
+    With no base classes it centres on the support set.
+    """
 
     stage = Stage("simple shot", 1)
+    standardised = True
 
     #: A factor on the scores. It changes no ranking, but the prior needs a softmax that is not flat.
-    sharpness: PositiveFloat = 2.0
+    sharpness: Factor = 2.0
 
     def build(self, base: Base) -> None:
-        self.centre = nn.Buffer(base.mean)
-
-    def embed(self, x: Tensor) -> Tensor:
-        return functional.normalize(x - self.centre, dim=-1)
+        self.centre = None if base.is_empty else nn.Buffer(base.mean)
 
     def fit(self, support: Support) -> Classifier:
-        means = support.class_means(self.embed(support.x))
-        return lambda queries: self.sharpness * nearness(self.embed(queries), means)
+        centre = centre_of(support) if self.centre is None else self.centre
+        means = support.class_means(functional.normalize(support.x - centre, dim=-1))
+        return lambda queries: self.sharpness * nearness(functional.normalize(queries - centre, dim=-1), means)
 
 
 class NearestNeighbor(Learner):
@@ -46,8 +51,10 @@ class NearestNeighbor(Learner):
     stage = Stage("nearest neighbor", 1)
 
     def fit(self, support: Support) -> Classifier:
+        to_each = steady_nearness(support.x)
+
         def classify(queries: Tensor) -> Tensor:
-            each = nearness(queries, support.x)
+            each = to_each(queries)
             best = each.new_zeros(*each.shape[:2], support.ways)
             return best.scatter_reduce(2, support.y.expand_as(each), each, "amax", include_self=False)
 

@@ -1,9 +1,9 @@
 """Prototypical networks (Snell et al. 2017); equations 3 and 4 of Wang et al. (2018)."""
 
-from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Depth, Factor
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -12,10 +12,11 @@ from benchmark.learners.layers import CopyingMlp, Scale, nearness
 
 class ProtoNet(Learner):
     stage = Stage("proto net", 1)
+    standardised = True
     #: Depth of the embedding on top of the features.
-    layers: NonNegativeInt = 2
+    layers: Depth = 2
     #: Where the learned scale starts: the score gap for the squared distance typical within a base class.
-    sharpness: PositiveFloat = 3.0
+    sharpness: Factor = 3.0
 
     def build(self, base: Base) -> None:
         self.rms = nn.Buffer(base.sample.x.new_tensor(base.rms))

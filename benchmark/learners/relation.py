@@ -4,10 +4,10 @@ The module here is the paper's fully connected one, trained with cross-entropy l
 """
 
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Width
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -18,7 +18,8 @@ _CHUNK_VALUES = 1 << 22
 
 class RelationNet(Learner):
     stage = Stage("relation net", 1)
-    hidden: PositiveInt = 256
+    standardised = True
+    hidden: Width = 256
 
     def build(self, base: Base) -> None:
         width = 2 * max(min(self.hidden // 2, base.dim), 1)

@@ -1,17 +1,15 @@
 """Closed-form linear heads that use the support set's covariance."""
 
-from typing import Annotated
-
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Depth, Factor, PartShare
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
-from benchmark.learners.layers import CopyingMlp, Scale, covariances, shrunk
+from benchmark.learners.layers import CopyingMlp, Scale, centre_of, covariances, eigh, shrunk
 
 
 def ridge_solve(rows: Tensor, penalty: Tensor, right: Tensor) -> Tensor:
@@ -27,11 +25,12 @@ class Ridge(Learner):
     """R2-D2 (Bertinetto et al. 2019): ridge regression to one-hot labels, with classes weighted equally."""
 
     stage = Stage("ridge", 1)
+    standardised = True
 
-    layers: NonNegativeInt = 0
+    layers: Depth = 0
     #: Where the learned penalty starts, for centred features of about unit length.
-    penalty: PositiveFloat = 10.0
-    sharpness: PositiveFloat = 60.0
+    penalty: Factor = 10.0
+    sharpness: Factor = 60.0
 
     def build(self, base: Base) -> None:
         self.centre = nn.Buffer(base.mean)
@@ -52,31 +51,37 @@ class Ridge(Learner):
 class Mahalanobis(Learner):
     """Nearest mean under one covariance for all classes: the task's own, shrunk towards the base classes'.
 
-    Features are centred and scaled to unit length first, as in SimpleShot.
+    Features are centred and scaled to unit length first, as in SimpleShot. With no base classes the centre is the
+    support set's, and the prior is a sphere.
     """
 
     stage = Stage("mahalanobis", 1)
+    standardised = True
 
     #: How much of the base classes' within-class covariance the prior keeps; the rest is a sphere.
-    whiten: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    whiten: PartShare = 0.05
     #: The prior counts as this many examples for each feature.
-    prior_strength: PositiveFloat = 100.0
-    sharpness: PositiveFloat = 6.0
+    prior_strength: Factor = 100.0
+    sharpness: Factor = 6.0
 
     def build(self, base: Base) -> None:
-        self.centre = nn.Buffer(base.mean)
-        unit = functional.normalize(base.sample.x - base.mean, dim=-1)
-        variances, axes = torch.linalg.eigh(shrunk(covariances(base.sample.with_x(unit))[0], self.whiten))
-        self.whitening = nn.Buffer(axes * variances.rsqrt())
+        self.has_base = not base.is_empty
+        if self.has_base:
+            unit = functional.normalize(base.sample.x - base.mean, dim=-1)
+            variances, axes = eigh(shrunk(covariances(base.sample.with_x(unit))[0], self.whiten))
+            self.centre, self.whitening = nn.Buffer(base.mean), nn.Buffer(axes * variances.rsqrt())
 
-    def embed(self, x: Tensor) -> Tensor:
+    def embed(self, x: Tensor, support: Support) -> Tensor:
         """In this space the prior covariance is the identity."""
+        if not self.has_base:
+            scaled: Tensor = functional.normalize(x - centre_of(support), dim=-1) * x.shape[-1] ** 0.5
+            return scaled
         return functional.normalize(x - self.centre, dim=-1) @ self.whitening
 
     def fit(self, support: Support) -> Classifier:
-        x = self.embed(support.x)
+        x = self.embed(support.x, support)
         means, dim = support.class_means(x), x.shape[-1]
         prior, seen = self.prior_strength * dim, x.shape[1] - support.ways
         weights = (prior + seen) * ridge_solve(x - means[:, support.y], x.new_full((), prior), means.mT)
         bias = -(weights * means.mT).sum(1, keepdim=True) / 2
-        return lambda queries: self.sharpness / dim * torch.baddbmm(bias, self.embed(queries), weights)
+        return lambda queries: self.sharpness / dim * torch.baddbmm(bias, self.embed(queries, support), weights)

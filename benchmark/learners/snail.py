@@ -6,15 +6,16 @@ of them: here it is computed once, and each query is placed after it with no sig
 
 import math
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import Width
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -67,11 +68,12 @@ class AttentionBlock(nn.Module):
 
 class Snail(Learner):
     stage = Stage("snail", 1)
+    standardised = True
     fixed_ways: ClassVar[bool] = True
 
     #: Width of the linear embedding, which starts as the base classes' leading principal axes.
-    embedding: PositiveInt = 128
-    filters: PositiveInt = 32
+    embedding: Width = 128
+    filters: Annotated[int, Field(ge=1, le=512)] = 32
 
     def build(self, base: Base) -> None:
         assert base.ways is not None

@@ -1,14 +1,13 @@
-"""Learners that use a task's unlabelled queries together. Both assume that classes are about equally common."""
+"""Learners that use a task's unlabelled queries together."""
 
 import math
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from benchmark.core.base import Base
+from benchmark.core.bounds import ExampleCount, Factor, Power, Rate, Share, Steps, Weight
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
@@ -18,19 +17,18 @@ _SINKHORN_ROUNDS = 30
 
 
 class _Transductive(Learner):
+    standardised = True
     transductive: ClassVar[bool] = True
     differentiable: ClassVar[bool] = False
 
-    #: Features are raised to this power, centred on the base classes and scaled to unit length.
-    power: PositiveFloat = 1.0
+    #: Features are raised to this power and scaled to unit length.
+    power: Power = 1.0
     #: Examples kept of each large class.
-    most_shots: PositiveInt = 100
-
-    def build(self, base: Base) -> None:
-        self.centre = nn.Buffer(signed_power(base.sample.x, self.power).mean(1))
+    most_shots: ExampleCount = 100
 
     def embed(self, x: Tensor) -> Tensor:
-        return functional.normalize(signed_power(x, self.power) - self.centre, dim=-1)
+        """Of the support sets, or of the queries."""
+        return functional.normalize(signed_power(x, self.power), dim=-1)
 
     def fit(self, support: Support) -> Classifier:
         support = support.capped(self.most_shots)
@@ -42,36 +40,41 @@ class _Transductive(Learner):
 
 
 class Tim(_Transductive):
-    """TIM (Boudiaf et al. 2020): tune a cosine classifier to be sure of each query and even over them all."""
+    """TIM-GD (Boudiaf et al. 2020): move the class means to be sure of each query and even over them all."""
 
     stage = Stage("tim", 1)
 
-    inner_steps: NonNegativeInt = 50
-    inner_rate: PositiveFloat = 1e-3
+    inner_steps: Steps = 150
+    inner_rate: Rate = 1e-4
     #: Weights of the support set's cross-entropy and of each query's entropy, against the marginal entropy.
-    support_weight: NonNegativeFloat = 0.1
-    confidence_weight: NonNegativeFloat = 0.1
-    sharpness: PositiveFloat = 10.0
+    support_weight: Weight = 0.1
+    confidence_weight: Weight = 0.1
+    sharpness: Factor = 15.0
+
+    def slopes(self, support: Support, of_support: Tensor, of_queries: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss's derivatives by the log-chances of the support rows and of the queries, [episodes, ways, rows]."""
+        chances = of_queries.exp()
+        marginal = chances.mean(-1, keepdim=True).clamp(min=1e-30).log()
+        by_query = chances * (marginal - self.confidence_weight * of_queries) / chances.shape[-1]
+        return -self.support_weight * support.targets.T.expand_as(of_support), by_query
 
     def infer(self, support: Support, queries: Tensor) -> Tensor:
-        weights = support.class_means().requires_grad_()
+        # Classes run along the rows: a softmax over a short last axis is several times slower.
+        x, weights = torch.cat([support.x, queries], dim=1), support.class_means()
+        sizes = [len(support.y), queries.shape[1]]
         optimiser = torch.optim.Adam([weights], self.inner_rate, fused=True)
 
-        def scores(x: Tensor) -> Tensor:
-            # Classes run along the rows: a softmax over a short last axis is several times slower.
-            return (self.sharpness * functional.normalize(weights, dim=-1)) @ x.mT
+        def scores() -> Tensor:
+            bias = weights.square().sum(-1, keepdim=True)
+            return torch.baddbmm(bias, weights, x.mT, beta=-self.sharpness / 2, alpha=self.sharpness)
 
-        with torch.enable_grad():
-            for _ in range(self.inner_steps):
-                log_chances = scores(queries).log_softmax(1)
-                chances = log_chances.exp()
-                misfit = -(support.targets.T * scores(support.x).log_softmax(1)).sum()
-                doubt = -(chances * log_chances).sum(1).mean(-1).sum()
-                evenness = torch.special.entr(chances.mean(-1)).sum()
-                optimiser.zero_grad()
-                (self.support_weight * misfit + self.confidence_weight * doubt - evenness).backward()
-                optimiser.step()
-        return scores(queries).detach().mT
+        for _ in range(self.inner_steps):
+            log_chances = scores().log_softmax(1)
+            slopes = torch.cat(self.slopes(support, *log_chances.split(sizes, -1)), dim=-1)
+            slopes = self.sharpness * (slopes - log_chances.exp() * slopes.sum(1, keepdim=True))
+            weights.grad = torch.baddbmm(slopes.sum(-1, keepdim=True) * weights, slopes, x, beta=-1)
+            optimiser.step()
+        return scores()[..., sizes[0] :].mT
 
 
 class PtMap(_Transductive):
@@ -79,25 +82,32 @@ class PtMap(_Transductive):
 
     stage = Stage("pt map", 1)
 
-    power: PositiveFloat = 0.5
-    inner_steps: NonNegativeInt = 10
-    inner_rate: PositiveFloat = 0.2
-    sharpness: PositiveFloat = 10.0
+    power: Power = 0.5
+    inner_steps: Steps = 20
+    inner_rate: Share = 0.2
+    sharpness: Factor = 10.0
 
-    def _assign(self, queries: Tensor, means: Tensor) -> Tensor:
-        """Log-chances that sum to one for each query, and to the same for each class."""
+    def embed(self, x: Tensor) -> Tensor:
+        unit = super().embed(x)
+        return functional.normalize(unit - unit.mean(1, keepdim=True), dim=-1)
+
+    def _assign(self, queries: Tensor, means: Tensor, by_class: Tensor) -> tuple[Tensor, Tensor]:
+        """Log-chances that sum to one for each query and to the same for each class, and the classes' factors.
+
+        The means move little in a step, so the last step's factors are nearly right already.
+        """
         logits = (self.sharpness * nearness(queries, means)).log_softmax(-1)
         kernel = logits.clamp(min=math.log(1e-20)).exp()
-        by_class = torch.ones_like(kernel[:, :1])
         for _ in range(_SINKHORN_ROUNDS):
             by_query = 1 / (kernel @ by_class.mT)
             by_class = kernel.shape[1] / kernel.shape[2] / (by_query.mT @ kernel)
-        return (logits + by_class.log()).log_softmax(-1)
+        return (logits + by_class.log()).log_softmax(-1), by_class
 
     def infer(self, support: Support, queries: Tensor) -> Tensor:
         means, shots = support.class_means(), support.on_device(support.counts)[:, None]
-        sums = means * shots
+        sums, by_class = means * shots, torch.ones_like(means[..., :1].mT)
         for _ in range(self.inner_steps):
-            chances = self._assign(queries, means).exp().mT
+            log_chances, by_class = self._assign(queries, means, by_class)
+            chances = log_chances.exp().mT
             means = means.lerp((sums + chances @ queries) / (shots + chances.sum(-1, keepdim=True)), self.inner_rate)
-        return self._assign(queries, means)
+        return self._assign(queries, means, by_class)[0]

@@ -5,20 +5,17 @@ from the base classes. The expected mean of a class with n examples is then its 
 axis by n·between / (n·between + within). One-shot and many-shot classes so compete fairly with no prior.
 """
 
-from typing import Annotated
-
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.core.base import Base
+from benchmark.core.bounds import ExampleCount, Factor, PartShare, Power, Share, Weight
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
-from benchmark.learners.layers import covariances, shrunk, signed_power
+from benchmark.learners.layers import covariances, eigh, shrunk, signed_power
 
-Share = Annotated[float, Field(ge=0, le=1)]
 _BANK_ROWS = 4000
 # The inverse temperature, on cosines, at which a mean's nearness to the bank is measured.
 _HUB_SHARPNESS = 10.0
@@ -26,29 +23,30 @@ _HUB_SHARPNESS = 10.0
 
 class TwoCovariance(Learner):
     stage = Stage("two covariance", 1)
+    standardised = True
     #: Features are raised to this power first, which makes them less skewed.
-    power: PositiveFloat = 0.8
+    power: Power = 0.8
     #: How far the within-class covariance is whitened, and how far the between-class one is believed.
-    whiten: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    whiten: PartShare = 0.0
     anisotropy: Share = 0.0
     #: Moves an uncertain mean towards the `neighbours` base examples nearest to it.
-    pull: NonNegativeFloat = 0.7
-    neighbours: PositiveInt = 32
+    pull: Weight = 0.7
+    neighbours: ExampleCount = 32
     #: Penalises an uncertain mean that is near to everything, and so would attract other classes' queries.
-    hubness: NonNegativeFloat = 0.0
+    hubness: Weight = 0.0
     #: A factor on the scores. It changes no ranking.
-    sharpness: PositiveFloat = 6.0
+    sharpness: Factor = 6.0
 
     def build(self, base: Base) -> None:
         sample = base.sample.capped(max(2 * _BANK_ROWS // base.sample.ways, 8))
         powered = signed_power(sample.x, self.power)
         self.centre = nn.Buffer(powered.mean(1))
         centred = functional.normalize(powered - self.centre, dim=-1)
-        variances, axes = torch.linalg.eigh(shrunk(covariances(sample.with_x(centred))[0], self.whiten))
+        variances, axes = eigh(shrunk(covariances(sample.with_x(centred))[0], self.whiten))
         whitening = axes * variances.rsqrt()
         embedded = functional.normalize(centred @ whitening, dim=-1)
         within, between = covariances(sample.with_x(embedded))
-        variances, axes = torch.linalg.eigh(shrunk(between, self.anisotropy))
+        variances, axes = eigh(shrunk(between, self.anisotropy))
         self.projection = nn.Buffer(whitening @ axes)
         self.within, self.between = nn.Buffer(within.diag().mean() + 1e-9), nn.Buffer(variances.clamp(min=0))
         self.bank = nn.Buffer(embedded[0, :: -(-len(sample.y) // _BANK_ROWS)] @ axes)

@@ -81,9 +81,9 @@ class Rehearsal:
         if type(part).prepare is not Part.prepare:
             long = [name for name in field_names(part) if name.endswith(("_steps", "epochs"))]
             part = replace(part, **dict.fromkeys(long, _FEW_STEPS))
-        built = part.built(self._base)
+        built = part.built_for_run(self._base)
         with torch.enable_grad():
-            built.prepare(self._base, generator("rehearsal"))
+            built.prepare(built.base_for_run(self._base), generator("rehearsal"))
         return built
 
     def fresh(self) -> Self:

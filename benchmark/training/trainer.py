@@ -95,7 +95,7 @@ class Trainer:
 
     def _built(self, part: P, role: str) -> P:
         with seeded("build", self._seed, role):
-            return part.built(self._base).to(current().device)
+            return part.built_for_run(self._base).to(current().device)
 
     def _prepared(self, settings: P, role: str) -> tuple[P, Seconds]:
         building = Stopwatch()
@@ -107,7 +107,7 @@ class Trainer:
         def prepare(_: Path) -> Weights:
             stopwatch = Stopwatch()
             with seeded("prepare", self._seed):
-                part.prepare(self._base, generator("prepare", self._seed))
+                part.prepare(part.base_for_run(self._base), generator("prepare", self._seed))
             return Weights.of(part, seconds=stopwatch.read().model_dump())
 
         # How many examples a hallucinator is later asked for does not change what it learns here.

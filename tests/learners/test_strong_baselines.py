@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 from helpers import blobs, blobs_base, random_task, run_one, shaken
+from sklearn.linear_model import LogisticRegression
 from torch.nn import functional as F
 from torch.testing import assert_close
 
 from benchmark import Method
 from benchmark.core.support import Support
 from benchmark.hallucinators.calibration import Calibration
+from benchmark.learners.calibration import DistributionCalibration
 from benchmark.learners.cosine import Imprinting, WeightGenerator
 from benchmark.learners.feat import Feat
 from benchmark.learners.nearest import NearestMean
@@ -50,32 +52,45 @@ def test_imprinting_agrees_with_easyfsl():
     assert_close(Imprinting(sharpness=1).fit(support)(queries), cosines)
 
 
-def test_tim_agrees_with_easyfsl():
-    base, support, queries = episodes()
-    tim = Tim(inner_rate=1e-2, support_weight=0.3).built(base)
-    cosines = theirs("TIM", support, queries, tim.embed, fine_tuning_lr=1e-2, cross_entropy_weight=0.3)
-    same_chances(tim.fit(support)(queries), 10 * cosines, 1e-3)
-    untuned = Tim(inner_steps=0).built(base).fit(support)(queries)
-    assert (untuned - 10 * cosines).abs().max() > 1
+def test_tim_descends_its_loss_from_the_class_means():
+    _, support, queries = episodes(1)
+    x, asked = F.normalize(support.x[0], dim=1), F.normalize(queries[0], dim=1)
+    weights = x.view(5, 3, -1).mean(1).requires_grad_()
+    optimiser = torch.optim.Adam([weights], 1e-3)
+
+    def scores(rows):
+        return -7.5 * (rows[:, None] - weights).square().sum(-1)
+
+    for _ in range(60):
+        chances = scores(asked).softmax(1)
+        information = torch.special.entr(chances.mean(0)).sum() - 0.1 * torch.special.entr(chances).sum(1).mean()
+        optimiser.zero_grad()
+        (0.1 * F.cross_entropy(scores(x), support.y) - information).backward()
+        optimiser.step()
+    same_chances(Tim(inner_steps=60, inner_rate=1e-3).fit(support)(queries)[0], scores(asked))
+    assert (Tim(inner_steps=0).fit(support)(queries)[0].softmax(1) - chances).abs().max() > 0.1
 
 
 def test_pt_map_agrees_with_easyfsl():
-    base, support, queries = episodes()
-    pt_map = PtMap(sharpness=5).built(base)
-    # easyfsl clips at zero before its power transform. A shift keeps that from acting, and changes no distance.
-    plan = theirs("PTMAP", support, queries, lambda x: pt_map.embed(x) + 1, power_factor=1, lambda_regularization=5)
+    _, support, queries = episodes()
+    pt_map = PtMap(sharpness=5)
+
+    def embed(x):
+        # easyfsl clips at zero before its power transform. A shift keeps that from acting, and changes no distance.
+        unit = F.normalize(x.sqrt(), dim=1)
+        return F.normalize(unit - unit.mean(0), dim=1) + 1
+
+    plan = theirs("PTMAP", support, queries, embed, power_factor=1, lambda_regularization=5, fine_tuning_steps=20)
     assert_close(pt_map.fit(support)(queries).exp(), plan, atol=0.01, rtol=0)
 
 
 def test_feat_agrees_with_easyfsl():
     base, support, queries = episodes()
-    feat = shaken(Feat().built(base))
-    feat.attention.in_proj_bias.data.zero_()
-    feat.attention.out_proj.bias.data = torch.ones(16)
+    feat = shaken(Feat().built(base)).eval()
     block = pytest.importorskip("easyfsl.modules").MultiHeadAttention(1, 16, 16, 16)
-    block.w_qs.weight.data, block.w_ks.weight.data, block.w_vs.weight.data = feat.attention.in_proj_weight.chunk(3)
-    block.fc, block.layer_norm = feat.attention.out_proj, feat.norm
-    distances = theirs("FEAT", support, queries, lambda x: F.layer_norm(x, [16]), attention_module=block)
+    block.w_qs.weight.data, block.w_ks.weight.data, block.w_vs.weight.data = feat.project.weight.chunk(3)
+    block.fc, block.layer_norm = feat.output, feat.norm
+    distances = theirs("FEAT", support, queries, lambda x: x / base.rms, attention_module=block)
     same_chances(feat.fit(support)(queries), -feat.scale(distances.square()))
 
 
@@ -92,11 +107,11 @@ def test_ridge_solves_the_weighted_normal_equations(counts):
 def test_mahalanobis_uses_the_shrunk_pooled_covariance(counts):
     head = Mahalanobis(prior_strength=0.5, sharpness=16).built(blobs_base())
     support, queries = random_task(counts, episodes=1)
-    x = head.embed(support.x)
+    x = head.embed(support.x, support)
     means = support.class_means(x)[0]
     residuals = x[0] - means[support.y]
     covariance = (residuals.T @ residuals + 8 * torch.eye(16)) / (8 + sum(counts) - 3)
-    offsets = head.embed(queries)[0, :, None] - means
+    offsets = head.embed(queries, support)[0, :, None] - means
     same_chances(head.fit(support)(queries)[0], -(offsets @ covariance.inverse() * offsets).sum(-1) / 2)
 
 
@@ -125,6 +140,19 @@ def test_calibration_has_its_neighbours_mean_and_covariance():
     )
     assert_close(made.mean(0), (seed.x[0, 0] + near.mean(1).sum(0)) / 3, atol=0.05, rtol=0)
     assert_close(made.T.cov(), (near[0].T.cov() + near[1].T.cov()) / 2, atol=0.08, rtol=0)
+
+
+def test_distribution_calibration_is_logistic_regression_on_draws_from_its_gaussians():
+    base, support, queries = episodes(1)
+    classes, rng = base.sample.x[0].view(12, 28, 16).double().numpy(), np.random.default_rng(0)
+    rows = [real := support.x[0].sqrt().numpy()]
+    for row in real:
+        near = classes[np.linalg.norm(classes.mean(1) - row, axis=1).argsort()[:2]]
+        covariance = (np.cov(near[0].T) + np.cov(near[1].T)) / 2 + 0.21
+        rows.append(rng.multivariate_normal((row + near.mean(1).sum(0)) / 3, covariance, 3000))
+    fitted = LogisticRegression().fit(np.concatenate(rows), np.r_[support.y, support.y.numpy().repeat(3000)])
+    expected = torch.from_numpy(fitted.predict_log_proba(queries[0].sqrt().numpy())).float()
+    same_chances(DistributionCalibration(draws=9000).built(base).fit(support)(queries)[0], expected, 0.04)
 
 
 def test_two_covariance_scores_by_distance_to_the_posterior_mean():
