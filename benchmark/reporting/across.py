@@ -1,12 +1,13 @@
 """The same rows on several boards: their mean and their average rank."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
 from benchmark.reporting.boards import Board, grouped
-from benchmark.reporting.ranking import Mark, marks, ranks
+from benchmark.reporting.ranking import Mark, ranks
 from benchmark.reporting.rows import Cell, Cost, Row, Slot, row_key
 
 
@@ -23,7 +24,7 @@ class Entrant:
 
     rows: dict[Board, Row] = field(default_factory=dict)
     cells: dict[Place, Cell] = field(default_factory=dict)
-    marks: dict[Place, Mark] = field(default_factory=dict)
+    marks: dict[Place, Mark | None] = field(default_factory=dict)
     mean: float | None = None
     rank: float | None = None
 
@@ -49,21 +50,22 @@ class Entrant:
 
 def entrants(places: Sequence[Place], is_whole: bool, is_ranked: bool = True, official: bool = False) -> list[Entrant]:
     """In order of standing. `is_whole` says that no data set is missing: a mean of fewer would mislead."""
-    found: dict[Hashable, Entrant] = {}
-    for place in places:
-        cells = place.board.column(place.slot)
-        marked = marks(cells, place.board.design(place.slot), official)
-        for row, cell in cells.items():
-            entrant = found.setdefault((row_key(row.run), row.transductive, row.yours), Entrant())
-            entrant.rows[place.board], entrant.cells[place] = row, cell
-            if row in marked:
-                entrant.marks[place] = marked[row]
+    found: dict[Hashable, Entrant] = defaultdict(Entrant)
+    for own in grouped(places, lambda place: place.board):
+        board = own[0].board
+        marks = board.marks([place.slot for place in own], official)
+        keys = {row: (row_key(row.run), row.transductive, row.yours) for row in board.rows}
+        for place in own:
+            for row, cell in board.column(place.slot).items():
+                entrant = found[keys[row]]
+                entrant.rows[board], entrant.cells[place] = row, cell
+                entrant.marks[place] = marks[place.slot].get(row)
     # Only complete rows take places, so that every average is over the same field.
     complete = [each for each in found.values() if is_ranked and len(each.cells) == len(places) and each.is_one_version]
-    ranked = {
-        place: ranks({e.rows[place.board]: e.cells[place] for e in complete}, place.board.design(place.slot), official)
-        for place in places
-    }
+    ranked: dict[Place, dict[Row, float]] = {}
+    for same in grouped(places, lambda place: place.board.design(place.slot)):
+        columns = [{each.rows[place.board]: each.cells[place] for each in complete} for place in same]
+        ranked |= zip(same, ranks(columns, same[0].board.design(same[0].slot), official), strict=True)
     for entrant in complete:
         entrant.rank = _average(places, {p: ranked[p][entrant.rows[p.board]] for p in places}.__getitem__)
         entrant.mean = _mean(entrant) if is_whole else None

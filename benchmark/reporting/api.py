@@ -4,8 +4,10 @@ A filter is a name, names with commas, or a list; names may hold wildcards. `ref
 with the package. A damaged result file gives a warning.
 """
 
+import gc
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -13,10 +15,11 @@ import pandas as pd
 
 from benchmark.errors import UserError
 from benchmark.reporting import comparison
-from benchmark.reporting.frames import frame
+from benchmark.reporting.frames import frame, frame_of_blocks
 from benchmark.reporting.gallery import write_figures
 from benchmark.reporting.leaderboard import Leaderboard, Request
 from benchmark.reporting.selection import Filters
+from benchmark.reporting.summary import Summary
 
 Names = str | Sequence[str] | None
 
@@ -44,7 +47,12 @@ def leaderboard(
     """One row for each figure, in percent, with seeds pooled. The `summary` has a column for each data set."""
     chosen = Filters.of(shots, metric, method=method, **filters)
     request = Request("csv", reference, summary, published, times)
-    return frame(*Leaderboard.read(Path(results), chosen, request, _warn).records())
+    with _uncollected():
+        found = Leaderboard.read(Path(results), chosen, request, _warn)
+        if not summary:
+            return frame_of_blocks(found.blocks())
+        records = Summary(found.boards, found.view).records()
+        return frame(records, list(records[0]))
 
 
 def compare(
@@ -74,6 +82,18 @@ def figures(
     """Write each board's figures under `output`, by default `<results>/figures`. Skipped ones are logged."""
     chosen, folder = Filters.of(method=method, **filters), Path(output) if output else None
     return list(write_figures(Path(results), chosen, reference, _warn, folder, force))
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Many runs make millions of objects. Searching them for garbage again and again would double the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _warn(error: UserError) -> None:

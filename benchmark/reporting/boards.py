@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
-from benchmark.reporting import names, stats
+from benchmark.reporting import names, ranking, stats
+from benchmark.reporting.ranking import Mark
 from benchmark.reporting.rows import Cell, Row, Slot, recency, row_key
 from benchmark.reporting.stats import Design, Estimate
 from benchmark.result import Result
@@ -60,11 +61,16 @@ class Board:
     def column(self, slot: Slot) -> dict[Row, Cell]:
         if slot.shots is None and self.is_constant(slot):
             # Every number of shots repeats the same figure; the one with most seeds stands for all.
-            repeats = [self.column(each) for each in self.slots if each.metric == slot.metric and each.shots]
-            pairs = sorted((pair for cells in repeats for pair in cells.items()), key=lambda pair: -len(pair[1].scores))
-            if pairs:
-                return dict(reversed(pairs))
+            repeats = [each for each in self.slots if each.metric == slot.metric]
+            found = {row: [row.cells[each] for each in repeats if each in row.cells] for row in self.rows}
+            return {row: max(cells, key=lambda cell: len(cell.scores)) for row, cells in found.items() if cells}
         return {row: row.cells[slot] for row in self.rows if slot in row.cells}
+
+    def marks(self, slots: Iterable[Slot], official: bool = False) -> dict[Slot, dict[Row, Mark]]:
+        found: dict[Slot, dict[Row, Mark]] = {}
+        for same in grouped(slots, self.design):
+            found |= zip(same, ranking.marks(list(map(self.column, same)), self.design(same[0]), official), strict=True)
+        return found
 
     def columns(self, slots: Iterable[Slot]) -> list[Slot]:
         """A metric that shots do not change needs one column."""

@@ -1,7 +1,7 @@
 """Tables as LaTeX floats, to `\\input` into a document that loads booktabs."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from math import ceil
 from typing import NamedTuple
@@ -45,7 +45,7 @@ _SHRINK = (r"\providecommand{\resizebox}[3]{#3}%", r"\resizebox{\ifdim\width>\li
 _EMPHASIS = {Mark.BEST: r"\textbf{%s}", Mark.TIED: r"\underline{%s}", None: "%s"}
 
 
-def render(tables: Sequence[Table]) -> str:
+def render(tables: Iterable[Table]) -> str:
     parts = [r"% Needs \usepackage{booktabs}."]
     for number, text in enumerate((text for table in tables for text in _floats(table)), 1):
         parts += [text, *([r"\clearpage"] if number % _FLOATS_A_FLUSH == 0 else [])]

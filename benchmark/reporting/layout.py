@@ -7,7 +7,7 @@ from benchmark.reporting import names, remarks
 from benchmark.reporting.across import Entrant, Place
 from benchmark.reporting.boards import Board
 from benchmark.reporting.meta_dataset import MetaBoard, join_sources
-from benchmark.reporting.ranking import Mark, marks
+from benchmark.reporting.ranking import Mark
 from benchmark.reporting.rows import TRANSDUCTIVE, UNTRAINED, Cell, Cost, Row
 from benchmark.reporting.stats import Design
 from benchmark.reporting.table import BLANK, GAP, Column, Entry, Line, Table, number
@@ -96,9 +96,9 @@ def finished(table: Table, view: View, costs: Iterable[Cost | None], cells: Iter
 def _table(board: Board, view: View) -> Table:
     slots = view.main_slots(board)
     rows, digits, columns = board.ranked_by(slots[0]), digits_of(board), []
+    marks = board.marks(board.columns(slots))
     for slot in board.columns(slots):
-        cells = board.column(slot)
-        marked = marks(cells, board.design(slot))
+        cells, marked = board.column(slot), marks[slot]
         entries = [entry(cells.get(row), digits, marked.get(row)) for row in rows]
         columns.append(
             Column(names.metric(slot.metric) if view.paper else slot.metric, shots_name(slot.shots), entries)

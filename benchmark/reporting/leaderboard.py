@@ -1,6 +1,6 @@
 """What `leaderboard` shows, in any format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,19 +12,19 @@ from benchmark.reporting.published import (
     Published,
     admitted,
     beside,
-    published_records,
+    published_blocks,
     published_tables,
     read_published,
     related,
 )
 from benchmark.reporting.reading import Detail, OnDamage
-from benchmark.reporting.records import COLUMNS, Record, long_records, to_csv, to_json
+from benchmark.reporting.records import COLUMNS, Block, long_form, records_of, to_csv, to_json
 from benchmark.reporting.selection import Filters, Store
 from benchmark.reporting.summary import Summary
 from benchmark.reporting.table import Table
 from benchmark.reporting.view import View
 
-_RENDERERS: dict[str, Callable[[list[Table]], str]] = {
+_RENDERERS: dict[str, Callable[[Iterable[Table]], str]] = {
     "table": terminal.render,
     "markdown": markdown.render,
     "latex": latex.render,
@@ -70,37 +70,34 @@ class Leaderboard:
             raise UserError(f"No result in {folder} and no published figure passes all of the filters.")
         return cls(request, boards, view, figures)
 
-    def records(self) -> tuple[list[Record], list[str]]:
-        """And their columns."""
-        if self.request.summary:
-            records = Summary(self.boards, self.view).records()
-            return records, list(records[0])
-        return long_records(self.boards, self.view) + published_records(self.published), list(COLUMNS)
+    def blocks(self) -> list[Block]:
+        return long_form(self.boards, self.view) + published_blocks(self.published)
 
     def render(self) -> str:
         format = self.request.format
-        if format == "csv":
-            return to_csv(*self.records())
-        if format == "json":
-            return to_json(self.records()[0])
+        if format in ("csv", "json"):
+            summary = Summary(self.boards, self.view).records() if self.request.summary else []
+            records = summary or records_of(self.blocks())
+            return to_json(records) if format == "json" else to_csv(records, list(summary[0]) if summary else COLUMNS)
         if format == "html":
             from benchmark.reporting import page  # Jinja is slow to import.
 
             return page.render(self.boards, self.view, self.published, only_summary=self.request.summary)
         return _RENDERERS[format](self._tables())
 
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> Iterator[Table]:
         """Published figures follow the last board that they belong with."""
-        view, rest = self.view, self.published
+        last = {}
         if self.request.summary and self.boards:
-            return [Summary(self.boards, view).table(), *published_tables(rest, view)]
-        tables: list[Table] = []
-        for board in reversed(shown_boards(self.boards, view)):
-            own = beside(board, self.published) if rest else []
-            unseen = set(own).intersection(rest)
-            tables[:0] = [table_of(board, view), *published_tables(own if unseen else [], view)]
-            rest = [figure for figure in rest if figure not in unseen]
-        return tables + published_tables(rest, view)
+            yield Summary(self.boards, self.view).table()
+        else:
+            boards = shown_boards(self.boards, self.view)
+            last = {figure: board for board in boards for figure in beside(board, self.published)}
+            for board in boards:
+                yield table_of(board, self.view)
+                if board in last.values():
+                    yield from published_tables(beside(board, self.published), self.view)
+        yield from published_tables([figure for figure in self.published if figure not in last], self.view)
 
 
 def _published(boards: list[Board], filters: Filters, with_related: bool) -> list[Published]:

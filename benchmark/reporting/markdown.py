@@ -1,7 +1,7 @@
 """Tables as GitHub's Markdown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from benchmark.reporting.ranking import Mark
 from benchmark.reporting.table import Column, Entry, Table, blocks, printable
@@ -14,7 +14,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _EMPHASIS = {Mark.BEST: "**", Mark.TIED: "*", None: ""}
 
 
-def render(tables: Sequence[Table], heading: str = "Leaderboard") -> str:
+def render(tables: Iterable[Table], heading: str = "Leaderboard") -> str:
     return "\n\n".join([f"# {heading}", *(part for table in tables for part in _parts(table))]) + "\n"
 
 

@@ -10,7 +10,7 @@ from benchmark.reporting import names
 from benchmark.reporting.boards import Board, grouped, split_of
 from benchmark.reporting.layout import shots_name
 from benchmark.reporting.meta_dataset import MetaBoard
-from benchmark.reporting.records import COLUMNS, Record
+from benchmark.reporting.records import Block
 from benchmark.reporting.rows import Slot
 from benchmark.reporting.selection import Filters
 from benchmark.reporting.table import GAP, Column, Entry, Line, Table
@@ -82,12 +82,13 @@ def related(boards: Sequence[Board], figures: Sequence[Published]) -> list[Publi
     return [figure for figure in figures if figure.protocol in protocols]
 
 
-def published_records(figures: Sequence[Published]) -> list[Record]:
+def published_blocks(figures: Sequence[Published]) -> list[Block]:
     return [
-        dict.fromkeys(COLUMNS)
-        | figure.model_dump(exclude={"benchmark", "note", "setting"})
-        | {"mean": float(figure.mean), "ci95": float(figure.ci95) if figure.ci95 else None, "track": TRACK}
-        | {"published": True, "notes": "; ".join(filter(None, [figure.setting, figure.note]))}
+        Block.of(
+            figure.model_dump(exclude={"benchmark", "note", "setting"})
+            | {"mean": float(figure.mean), "ci95": float(figure.ci95) if figure.ci95 else None, "track": TRACK}
+            | {"published": True, "notes": "; ".join(filter(None, [figure.setting, figure.note]))}
+        )
         for figure in figures
     ]
 

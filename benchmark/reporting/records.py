@@ -4,13 +4,13 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 from benchmark.reporting import meta_dataset, remarks
 from benchmark.reporting.boards import Board, split_of
 from benchmark.reporting.meta_dataset import MetaBoard, join_sources
-from benchmark.reporting.ranking import marks
 from benchmark.reporting.rows import Row
 from benchmark.reporting.table import printable
 from benchmark.reporting.view import View
@@ -24,15 +24,33 @@ COLUMNS = (
     *("views", "uses", "tuned", "chosen", "candidates", "untrained", "version", "other_versions", "yours"),
     *("device", "precision", "threads"),
 )
+#: The others are the same for all of a row's figures.
+FIGURE_COLUMNS = ("ways", "shots", "metric", "mean", "ci95", "mark", "tasks", "seeds")
 # A sign before a plain number starts no formula.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*\Z))")
 
 
-def long_records(boards: Sequence[Board], view: View) -> list[Record]:
-    records: list[Record] = []
+class Block(NamedTuple):
+    """The records of one row, with what they share kept once."""
+
+    shared: Record
+    #: In the order of `FIGURE_COLUMNS`.
+    figures: list[tuple[Any, ...]]
+
+    @classmethod
+    def of(cls, record: Record) -> "Block":
+        return cls(dict.fromkeys(COLUMNS) | record, [tuple(map(record.get, FIGURE_COLUMNS))])
+
+
+def long_form(boards: Sequence[Board], view: View) -> list[Block]:
+    blocks: list[Block] = []
     for board in join_sources([board for board in boards if view.every_slot(board)]):
-        records += _meta_records(board, view) if isinstance(board, MetaBoard) else _records(board, view)
-    return records
+        blocks += _meta_blocks(board, view) if isinstance(board, MetaBoard) else _blocks(board, view)
+    return blocks
+
+
+def records_of(blocks: Iterable[Block]) -> Iterator[Record]:
+    return (shared | dict(zip(FIGURE_COLUMNS, figure, strict=True)) for shared, figures in blocks for figure in figures)
 
 
 def about(board: Board | MetaBoard) -> Record:
@@ -72,15 +90,16 @@ def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 4)
 
 
-def to_csv(records: Sequence[Record], columns: Sequence[str]) -> str:
-    text = io.StringIO()
+def to_csv(records: Iterable[Record], columns: Sequence[str]) -> str:
+    text, safe = io.StringIO(), cache(as_cell)
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(as_cell, columns))
-    writer.writerows([as_cell(record[column]) for column in columns] for record in records)
+    lines = (map(record.__getitem__, columns) for record in records)
+    writer.writerows([safe(value) if isinstance(value, str) else value for value in line] for line in lines)
     return text.getvalue()
 
 
-def to_json(records: Sequence[Record]) -> str:
+def to_json(records: Iterable[Record]) -> str:
     return "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n"
 
 
@@ -91,9 +110,9 @@ def as_cell(value: object) -> object:
     return "'" * bool(_FORMULA.match(value)) + printable(value)
 
 
-def _records(board: Board, view: View, official: bool = False) -> Iterator[Record]:
+def _blocks(board: Board, view: View, official: bool = False) -> Iterator[Block]:
     slots = view.every_slot(board)
-    marked = {slot: marks(board.column(slot), board.design(slot), official) for slot in slots}
+    marked = board.marks(slots, official)
     for row in board.rows:
         shared = _blank(board, [row]) | {
             "training_seconds": rounded(row.cost.training),
@@ -101,27 +120,21 @@ def _records(board: Board, view: View, official: bool = False) -> Iterator[Recor
             "time_unit": row.cost.unit,
             **{name: "+".join(row.environment(name)) for name in ("device", "precision", "threads")},
         }
+        figures = []
         for slot in filter(row.cells.__contains__, slots):
             cell, mark = row.cells[slot], marked[slot].get(row)
-            yield shared | {
-                "ways": cell.ways,
-                "shots": slot.shots,
-                "metric": slot.metric,
-                "mean": rounded(cell.estimate.mean),
-                "ci95": rounded(cell.estimate.ci95),
-                "mark": mark and mark.value,
-                "tasks": cell.estimate.tasks,
-                "seeds": len(cell.scores),
-            }
+            figure = cell.ways, slot.shots, slot.metric, rounded(cell.estimate.mean), rounded(cell.estimate.ci95)
+            figures.append((*figure, mark and str(mark), cell.estimate.tasks, len(cell.scores)))
+        yield Block(shared, figures)
 
 
-def _meta_records(meta: MetaBoard, view: View) -> Iterator[Record]:
+def _meta_blocks(meta: MetaBoard, view: View) -> Iterator[Block]:
     for board in meta.boards:
-        yield from _records(board, view, official=True)
+        yield from _blocks(board, view, official=True)
     for metric, name in (("mean_accuracy", "mean"), ("average_rank", "rank")):
         for entrant in meta.entrants:
             if (value := getattr(entrant, name)) is not None:
-                yield _blank(meta, list(entrant.rows.values())) | {"metric": metric, "mean": rounded(value)}
+                yield Block.of(_blank(meta, list(entrant.rows.values())) | {"metric": metric, "mean": rounded(value)})
 
 
 def _blank(board: Board | MetaBoard, rows: Sequence[Row]) -> Record:

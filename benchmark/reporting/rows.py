@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from benchmark.reporting.stats import Estimate
 from benchmark.result import Result
@@ -24,12 +25,11 @@ class Slot(NamedTuple):
 _slot = cache(Slot)
 
 
-@dataclass(slots=True)
-class Cell:
+class Cell(Struct, gc=False):
     ways: int | None
     scores: dict[int, list[float]]
     #: The board works these out, all at once.
-    estimate: Estimate = Estimate(0.0, None)  # noqa: RUF009
+    estimate: Estimate = Estimate(0.0, None)
 
 
 class Cost(NamedTuple):

@@ -88,8 +88,10 @@ class Store:
         own = read(folder, on_damage, detail)
         if not reference:
             return cls(folder, own, None)
-        is_shipped = folder.expanduser().resolve() == shipped("results").resolve()
-        return cls(folder, own, own if is_shipped else read(shipped("results"), on_damage, detail))
+        if folder.expanduser().resolve() != shipped("results").resolve():
+            return cls(folder, own, read(shipped("results"), on_damage, detail))
+        log.warning("%s holds the reference runs, so any of yours there are not marked: see --results.", folder)
+        return cls(folder, own, own)
 
     @property
     def runs(self) -> list[Result]:

@@ -1,13 +1,12 @@
 """Means, 95% intervals and paired differences, many at once. `docs/leaderboards.md` says what each covers."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from itertools import chain
 from math import hypot, isnan
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
@@ -31,7 +30,7 @@ class Design(Enum):
     ONE_TASK = "one task"
 
 
-class Estimate(NamedTuple):
+class Estimate(Struct, frozen=True, gc=False):
     mean: float
     #: Half the width of the interval; None where the runs give no measure of spread.
     ci95: float | None
@@ -72,20 +71,24 @@ def common_tasks(a: Scores, b: Scores, design: Design) -> tuple[Scores, Scores]:
 
 def _by_shape(sides: Sequence[Sequence[Scores]], design: Design) -> list[Estimate]:
     """One side, or two to subtract. Samples with as many seeds and tasks are worked out in one array."""
-    tables: list[list[list[Sequence[float]]]]
     if design is Design.EPISODES:  # Seeds only add episodes.
-        tables = [[[list(chain(*sample.values()))] for sample in side] for side in sides]
-    else:
-        tables = [[list(sample.values()) for sample in side] for side in sides]
-    places = defaultdict(list)
-    for place, (a, b) in enumerate(zip(tables[0], tables[-1], strict=True)):
-        places[len(a), len(b), len(a[0])].append(place)
-    found: dict[int, Estimate] = {}
-    for alike in places.values():
-        means, widths, tasks = _of_arrays([np.array([side[i] for i in alike], np.float64) for side in tables], design)
+        sides = [[{0: list(chain(*sample.values()))} for sample in side] for side in sides]
+    tasks = [len(next(iter(sample.values()))) for sample in sides[0]]
+    shapes = list(zip(tasks, *(map(len, side) for side in sides), strict=True))
+    found = [Estimate(0.0, None)] * len(shapes)
+    for shape in set(shapes):
+        alike = [place for place, own in enumerate(shapes) if own == shape]
+        arrays = [_array([side[place] for place in alike], shape[0]) for side in sides]
+        means, widths, distinct = _of_arrays(arrays, design)
         for place, mean, width in zip(alike, means.tolist(), widths.tolist(), strict=True):
-            found[place] = Estimate(mean, None if isnan(width) else width, tasks)
-    return [found[place] for place in range(len(found))]
+            found[place] = Estimate(mean, None if isnan(width) else width, distinct)
+    return found
+
+
+def _array(samples: Sequence[Scores], tasks: int) -> Floats:
+    """[samples, seeds, tasks]"""
+    scores = chain.from_iterable([row for sample in samples for row in sample.values()])
+    return np.fromiter(scores, np.float64).reshape(len(samples), -1, tasks)
 
 
 def _of_arrays(sides: Sequence[Floats], design: Design) -> tuple[Floats, Floats, int]:

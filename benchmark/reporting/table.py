@@ -3,8 +3,11 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from benchmark.reporting.ranking import Mark
 from benchmark.reporting.rows import Row
@@ -12,7 +15,7 @@ from benchmark.reporting.rows import Row
 _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     text: str
     #: The interval's half-width, or nothing.
     spread: str = ""
@@ -25,7 +28,13 @@ GAP, BLANK = Entry("–"), Entry("")
 
 
 def number(value: float, ci95: float | None = None, digits: int = 1, mark: Mark | None = None, sign: str = "") -> Entry:
-    return Entry(f"{value:{sign}.{digits}f}", "" if ci95 is None else f"±{ci95:.{digits}f}", value, mark)
+    mean, spread = _forms(digits, sign)
+    return Entry(mean % value, "" if ci95 is None else spread % ci95, value, mark)
+
+
+@cache
+def _forms(digits: int, sign: str) -> tuple[str, str]:
+    return f"%{sign}.{digits}f", f"±%.{digits}f"
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,7 @@ class Table:
         """A line on the signs that the table uses, if it uses any."""
         used = {entry.mark for column in self.columns for entry in column.entries}
         signs = [f"{best} best"] * (Mark.BEST in used) + [f"{tied} tied with the best"] * (Mark.TIED in used)
-        signs += [f"{GAP.text} no figure"] * any(GAP in column.entries for column in self.columns)
+        signs += [f"{GAP.text} no figure"] * any(entry is GAP for column in self.columns for entry in column.entries)
         return ["; ".join(signs) + "."] if signs else []
 
 

@@ -4,7 +4,7 @@ rich's tables would take less code, but a hundred times as long for each cell.
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells
 
@@ -26,7 +26,7 @@ def summary(results: Sequence[Result]) -> str:
     return render([table_of(board, View()) for board in shown_boards(boards_of(results), View())]).removesuffix("\n")
 
 
-def render(shown: Sequence[Table]) -> str:
+def render(shown: Iterable[Table]) -> str:
     return "\n\n".join("\n".join(_lines(table)) + "\n" for table in shown)
 
 
@@ -70,9 +70,9 @@ def _beneath(label: str, width: int, row: str) -> list[str]:
 def _cells(column: Column) -> list[str]:
     """Its name, then its entries, which are ours and have no wide characters."""
     spread = max(len(entry.spread) for entry in column.entries)
-    spread += bool(spread)
+    gap = " " * bool(spread)
     signs: dict[Mark | None, str] = _SIGNS if any(entry.mark for entry in column.entries) else {None: ""}
-    texts = [f"{text}{f' {more}'[:spread].ljust(spread)}{signs[mark]}" for text, more, _, mark in column.entries]
+    texts = [f"{entry.text}{gap}{entry.spread.ljust(spread)}{signs[entry.mark]}" for entry in column.entries]
     name = printable(column.name) + signs[None]
     width = max(cell_len(name), *map(len, texts)) + 2
     return [_right(name, width), *(text.rjust(width) for text in texts)]

@@ -134,6 +134,11 @@ def test_a_damaged_file_is_named_and_hides_nothing(runs, cli, damage):
         assert set(leaderboard().method) == {"sound"}
 
 
+def test_a_later_format_asks_for_an_upgrade(runs, cli):
+    runs.path(runs.lowshot("pn")).write_text('{"format_version": 99, "figures": {}}')
+    assert "upgrade lowshot-bench" in cli("leaderboard").stderr
+
+
 def test_text_formats_import_no_heavy_library(runs):
     runs.lowshot("pn")
     script = """

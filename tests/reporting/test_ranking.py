@@ -10,7 +10,7 @@ from benchmark.reporting.stats import Design, Estimate
 
 def official(figures):
     cells = {Mock(transductive=False): Cell(None, {}, Estimate(*figure)) for figure in figures}
-    found = ranks(cells, Design.EPISODES, official=True)
+    (found,) = ranks([cells], Design.EPISODES, official=True)
     return [found[row] for row in cells]
 
 

@@ -37,10 +37,11 @@ def test_with_no_runs_every_shipped_board_is_shown(cli):
     assert "--reference" in cli("leaderboard").stderr
 
 
-def test_a_checkout_counts_no_run_twice(runs, ours):
+def test_a_checkout_counts_no_run_twice(runs, ours, cli):
     expected = rows()
     shutil.copytree(ours.folder, runs.folder)
     assert rows() == rows(ours.folder) == expected
+    assert "not marked" in cli("leaderboard", "--reference", "--results", ours.folder).stderr
 
 
 def test_a_run_of_a_shipped_row_neither_blends_nor_hides(runs, cli):

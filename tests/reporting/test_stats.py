@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 from scipy import stats as reference
 
 from benchmark.reporting.stats import Design, Estimate, differences, estimates
@@ -81,6 +82,7 @@ def test_episodes_pair_within_a_seed_or_else_not_at_all():
 @pytest.mark.parametrize("design", Design)
 @given(st.lists(st.dictionaries(st.integers(0, 3), st.lists(score, min_size=3, max_size=3), min_size=1), max_size=6))
 def test_many_at_once_equal_each_alone(design, samples):
-    assert estimates(samples, design) == [pytest.approx(estimate(sample, design)) for sample in samples]
-    alone = [pytest.approx(difference(a, b, design)) for a, b in zip(samples, samples[::-1], strict=True)]
-    assert differences(samples, samples[::-1], design) == alone
+    together = [*estimates(samples, design), *differences(samples, samples[::-1], design)]
+    alone = [estimate(sample, design) for sample in samples]
+    alone += [difference(a, b, design) for a, b in zip(samples, samples[::-1], strict=True)]
+    assert list(map(astuple, together)) == [pytest.approx(astuple(each)) for each in alone]
