@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from functools import cache
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import source_from_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -54,8 +53,7 @@ class OwnFolder:
                 file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
                 if file and self._holds(file) and not (name.startswith(_PREFIX) or is_ours(name)):
                     del sys.modules[name]
-        sources = (source_from_cache(file) if f"__pycache__{os.sep}" in file else file for file in opened)
-        return module, frozenset(Path(file) for file in sources if self._holds(file))
+        return module, frozenset(_source_of(Path(file)) for file in opened if self._holds(file))
 
     def _holds(self, file: str) -> bool:
         ours = Path(__file__).resolve().parents[1]
@@ -89,6 +87,10 @@ class _Finder(MetaPathFinder):
         if spec and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.loader.path)
         return spec
+
+
+def _source_of(file: Path) -> Path:
+    return file.parents[1] / f"{file.name.partition('.')[0]}.py" if file.parent.name == "__pycache__" else file
 
 
 def _note_reading(event: str, arguments: tuple[Any, ...]) -> None:
