@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from benchmark.backbones.encoder import Encoder
@@ -29,11 +30,22 @@ class Backbone:
     origin: str = "trained elsewhere"
     #: For one that was trained here, the content of its file.
     file: Weights | None = None
+    #: Built by timm, open_clip or transformers.
+    of_library: bool = False
 
     @property
     def encoder(self) -> Encoder:
         """Shared by every method, so it is frozen. Whatever trains or adapts it takes a copy."""
         return self.load()
+
+    @cached_property
+    def _narrowed(self) -> Encoder:
+        return self.encoder.with_narrow_weights()
+
+    @property
+    def embedder(self) -> Encoder:
+        """The encoder at its fastest, for features alone."""
+        return self._narrowed if self.of_library and current().precision == "bfloat16" else self.encoder
 
     @classmethod
     def of(cls, name: str, encoder: Encoder, exposure: Exposure, identity: object = None, **more: Any) -> Self:

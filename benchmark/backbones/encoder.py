@@ -55,6 +55,16 @@ class Encoder(nn.Module):
         other.recipe = replace(self.recipe, views=1)
         return other
 
+    def with_narrow_weights(self) -> Self:
+        """A copy for bfloat16 that gives the same features. Otherwise each batch converts every linear layer anew."""
+        copies: dict[int, object] = {
+            id(each): each for each in (*self.parameters(), *self.buffers(), self.text) if each is not None
+        }
+        for layer in self.network.modules():
+            if type(layer) is nn.Linear:
+                copies[id(layer.weight)] = nn.Parameter(layer.weight.bfloat16(), requires_grad=False)
+        return copy.deepcopy(self, copies)
+
     def _encode(self, images: Tensor) -> Tensor:
         with reduced():
             features: Tensor = self.network((images - self.mean) / self.std)

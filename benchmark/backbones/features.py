@@ -1,6 +1,9 @@
 """Features by row. Each image is embedded once, when a task first needs it."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property, partial
 
 import numpy as np
@@ -105,7 +108,9 @@ class Extracted(Features):
             pairs = zip(self.pixels.take(chunk).split(1), chunk.tolist(), strict=True)
             return torch.cat([random_view(x, self.backbone.recipe, generator("view", view, row)) for x, row in pairs])
 
-        features = embed(self.encoder, randomly if view else self.pixels.take, rows).to(getattr(torch, self._type))
+        features = embed(self.backbone.embedder, randomly if view else self.pixels.take, rows).to(
+            getattr(torch, self._type)
+        )
         if len(bad := rows[~features.isfinite().all(1).cpu().numpy()]):
             raise UserError(
                 f"{self.backbone_name} gives non-finite features for {self.catalog.examples.name(bad[0])}. "
@@ -135,7 +140,20 @@ def embed(encoder: Encoder, images: Callable[[Ints], Tensor], rows: Ints) -> Ten
     # Every batch is full, so that an image's features do not depend on which others were asked for.
     size = batch_size(encoder.recipe)
     batches = np.pad(rows, (0, -len(rows) % size), "edge").reshape(-1, size)
-    return torch.cat([encoder(images(chunk)) for chunk in batches])[: len(rows)]
+    # On a CPU, decoding would only take cores from the network.
+    prepared = map(images, batches) if current().device.type == "cpu" else ahead(images, batches)
+    return torch.cat([encoder(batch) for batch in prepared])[: len(rows)]
+
+
+def ahead(images: Callable[[Ints], Tensor], batches: Iterable[Ints]) -> Iterator[Tensor]:
+    """Each batch is prepared while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        pending: deque[Future[Tensor]] = deque()
+        for rows in batches:
+            pending.append(pool.submit(copy_context().run, images, rows))
+            if len(pending) > 1:
+                yield pending.popleft().result()
+        yield from (each.result() for each in pending)
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """Backbones that were trained elsewhere."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -9,12 +10,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from benchmark.backbones import architectures
 from benchmark.backbones.backbone import Backbone, adjusted, frozen
+from benchmark.backbones.checkpoint_file import CheckpointFile
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.hub.model import Model, Towers
-from benchmark.backbones.hub.names import find, short_name
-from benchmark.core.exposure import OUTSIDE
-from benchmark.core.recipe import ARCHITECTURES, Recipe
+from benchmark.backbones.hub.names import find, parted, short_name
+from benchmark.core.exposure import OUTSIDE, UNKNOWN
+from benchmark.core.recipe import ARCHITECTURES, Recipe, Resize
+from benchmark.core.settings import changed, field_names
 from benchmark.core.stage import Stage
 from benchmark.data.hashes import hash_file, stamp
 from benchmark.errors import UserError, unknown_name
@@ -33,43 +37,89 @@ LISTED = {
     "resnet18.a1_in1k": "Pretrained on ImageNet-1k. Other models of timm, open_clip and transformers work by name too",
     "resnet50.a1_in1k": "Pretrained on ImageNet-1k",
 }
+_WEIGHTS_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".safetensors", ".tar")
+_IMAGENET_RECIPE = Recipe(size=224, centre=0.875, resize=Resize("bilinear"))
+_IMAGENET_COLOURS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def load_pretrained(name: str, suggested: Recipe, given: Mapping[str, str], cache: Cache | None = None) -> Backbone:
-    """`suggested` is the data set's recipe, and `given` the user's `backbone.` settings.
-
-    What a run must know about a model is cached, so the network is built only if something has to be embedded.
-    """
+    """`suggested` is the data set's recipe, and `given` the user's `backbone.` settings."""
     cache = cache or Cache.at()
+    design, written = parted(name, cache)
+    if not written and (os.path.isfile(os.path.expanduser(name)) or name.endswith(_WEIGHTS_SUFFIXES)):  # noqa: PTH111, PTH113 - they take any text
+        raise UserError(f"A checkpoint does not say what network it is for. Name that too: --backbone resnet50:{name}")
+    checkpoint = CheckpointFile(written) if written else None
+    if checkpoint and design in ARCHITECTURES:
+        return Backbone.of(name, _built_in(design, checkpoint, suggested, given), UNKNOWN)
     with _explained(name):
-        model = find(name, cache)
+        model = find(design, cache, checkpoint)
     if model is None:
-        raise unknown_name("backbone", name, [*ARCHITECTURES, *LISTED])
+        raise unknown_name("backbone", design, [*ARCHITECTURES, *LISTED])
+    return _of_library(name if checkpoint else short_name(design), model, checkpoint, suggested, given, cache)
+
+
+def _of_library(
+    name: str,
+    model: Model,
+    checkpoint: CheckpointFile | None,
+    suggested: Recipe,
+    given: Mapping[str, str],
+    cache: Cache,
+) -> Backbone:
+    """What a run must know about a model is cached, so the network is built only if something has to be embedded."""
 
     @once
     def towers() -> Towers:
         with _explained(name), off_the_clock(), seeded("loading"):
-            return model.build(True)
+            return model.build()
 
-    key = digest(LOADING, model.design, stamp([*model.weights, *model.settings]), version(model.library))
-    card = cache.memo("models", key, lambda: _card(model, towers()))
+    def describe() -> dict[str, Any]:
+        built = towers()
+        # The files stand for the weights, since libraries rename and regroup tensors from version to version.
+        weights = checkpoint.taken if checkpoint else [hash_file(path) for path in model.weights]
+        identity = digest(weights, model.design, built.mean, built.std)
+        return {"identity": identity, "recipe": asdict(built.recipe), "reads": built.text is not None}
+
+    files = stamp([*model.weights, *model.settings])
+    key = digest(LOADING, model.design, files, version(model.library), *([checkpoint.part] if checkpoint else []))
+    card = cache.memo("models", key, describe)
     own = TypeAdapter(Recipe).validate_python(card["recipe"])
-    recipe = adjusted(replace(own, augment=suggested.augment), given)
-    if recipe.fit != own.fit:
-        recipe = replace(recipe, centre=1.0, resize=None if recipe.fit == "aligned" else recipe.resize)
+    recipe = _refitted(adjusted(replace(own, augment=suggested.augment), given), own)
 
+    @once
     def encoder() -> Encoder:
         built = towers()
         return frozen(Encoder(built.image, recipe, built.mean, built.std, built.text))
 
     fingerprint = digest(LOADING, card["identity"], recipe.application())
-    return Backbone(short_name(name), once(encoder), recipe, card["reads"], fingerprint, OUTSIDE)
+    exposure = UNKNOWN if checkpoint else OUTSIDE
+    return Backbone(name, encoder, recipe, card["reads"], fingerprint, exposure, of_library=True)
 
 
-def _card(model: Model, towers: Towers) -> dict[str, Any]:
-    """The files' bytes stand for the weights, since libraries rename and regroup tensors from version to version."""
-    identity = digest([hash_file(path) for path in model.weights], model.design, towers.mean, towers.std)
-    return {"identity": identity, "recipe": asdict(towers.recipe), "reads": towers.text is not None}
+def _refitted(recipe: Recipe, own: Recipe) -> Recipe:
+    """Whoever asks for another fit than the model's own wants no border cut off."""
+    if recipe.fit == own.fit:
+        return recipe
+    return replace(recipe, centre=1.0, resize=None if recipe.fit == "aligned" else recipe.resize)
+
+
+def _built_in(name: str, checkpoint: CheckpointFile, suggested: Recipe, given: Mapping[str, str]) -> Encoder:
+    """Our own files hold their normalisation. Anyone else's ResNet is taken for torchvision's, as on ImageNet."""
+    given = {key: value for key, value in given.items() if key in field_names(Recipe)}
+    tensors = checkpoint.tensors
+    ours = any(key.endswith("std") and f"{key[:-3]}network.conv1.weight" in tensors for key in tensors)
+    centred = any(key.endswith("1.centre.running_mean") for key in tensors)
+    if name in ("resnet10", "resnet18", "resnet50") and not (ours or centred):
+        recipe = _refitted(changed(replace(_IMAGENET_RECIPE, augment=suggested.augment), given), _IMAGENET_RECIPE)
+        with seeded("loading"):
+            network = architectures.resnet(name, 1 if recipe.grey else 3, recipe.size)
+        checkpoint.fill(network)
+        return Encoder(network, recipe, *(each[:1] if recipe.grey else each for each in _IMAGENET_COLOURS))
+    recipe = replace(changed(suggested.suited_to(name), given), head="cosine" if centred else "linear")
+    with seeded("loading"):
+        network, _ = architectures.build(name, recipe)
+    checkpoint.fill(network)
+    return Encoder(network, recipe)
 
 
 @contextmanager

@@ -89,7 +89,7 @@ def check_keys(study: Study, registry: Registry, methods: Sequence[str], setups:
     """A setting that no method, data set or protocol of the study has is a slip, not something to ignore."""
     own = {key for method in methods for key in method_keys(registry.method(method))}
     bare = {key.partition(".")[2] for key in own} - {""}
-    shared = set() if study.data.features else {f"backbone.{name}" for name in field_names(Recipe)}
+    shared = set() if study.data.features else {f"backbone.{name}" for name in (*field_names(Recipe), "trained_on")}
     for setup in setups:
         datasets = [registry.dataset(name) for name in registry.dataset_names([setup.dataset, *setup.data.train_on])]
         shared |= {f"data.{name}" for dataset in datasets for name in dataset.options}

@@ -71,7 +71,7 @@ class Stock:
 
     def pretrained(self, name: str, suggested: Recipe, given: Mapping[str, str]) -> Backbone:
         """Only the last one is kept, since each may take gigabytes."""
-        key = digest(name, suggested.augment, suggested.size if ":" in name else None, dict(given))
+        key = digest(name, suggested.augment, suggested if ":" in name else None, dict(given))
         if self._last_backbone is None or self._last_backbone[0] != key:
             self._last_backbone = None
             self._last_backbone = key, load_pretrained(name, suggested, given, self.cache)

@@ -9,6 +9,7 @@ from benchmark.backbones.backbone import Backbone
 from benchmark.backbones.features import Extracted, Features, Imported
 from benchmark.backbones.text import why_no_names
 from benchmark.backbones.trained import backbone_from_file, is_backbone_file, trained_backbone
+from benchmark.core.exposure import OUTSIDE, UNKNOWN, Exposure
 from benchmark.core.recipe import ARCHITECTURES, Recipe
 from benchmark.core.settings import changed, under
 from benchmark.data.catalog import Catalog, Embeddings
@@ -32,6 +33,7 @@ class Workbench:
         self.dataset = stock.registry.dataset(setup.dataset)
         self.kind = stock.registry.protocol(setup.tasks.protocol or self.dataset.protocols[0])
         self._backbone_settings = under("backbone", setup.settings)
+        self._trained_on = self._backbone_settings.pop("trained_on", "unknown")
         self._protocols: dict[int, Protocol] = {}
 
     @cached_property
@@ -108,7 +110,20 @@ class Workbench:
             return trained_backbone(name, self.recipe, on.catalog, on.rows, exposure_of(on), about, folder, self.cache)
         if is_backbone_file(name):
             return backbone_from_file(Path(name).expanduser(), given)
-        return self._stock.pretrained(name, self.recipe, given)
+        backbone = self._stock.pretrained(name, self.recipe, given)
+        return replace(backbone, exposure=self._declared()) if backbone.exposure.unknown else backbone
+
+    def _declared(self) -> Exposure:
+        """The user's word for what a checkpoint saw."""
+        if self._trained_on not in ("unknown", "base", "outside"):
+            raise UserError(
+                f"backbone.trained_on={self._trained_on} is not valid. Choose from: unknown, base, outside."
+            )
+        if self._trained_on != "base":
+            return OUTSIDE if self._trained_on == "outside" else UNKNOWN
+        if not (classes := exposure_of(self.curriculum(self.protocol().parts()[0])).classes):
+            raise UserError(f"backbone.trained_on=base: there are no base classes under {self.kind.name}.")
+        return Exposure(classes)
 
     def _features_of(self, catalog: Catalog) -> Features:
         if isinstance(catalog.examples, Embeddings):

@@ -2,11 +2,13 @@
 
 import json
 import math
+import sys
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from benchmark.backbones.checkpoint_file import CheckpointFile
 from benchmark.backbones.hub.model import Model, Towers, square_side
 from benchmark.backbones.hub.repository import Repository
 from benchmark.core.recipe import Fit, Recipe, Resize
@@ -33,7 +35,7 @@ def registered(name: str, cache: Cache) -> dict[str, Any]:
     return dict(cache.memo("timm", digest(name, version("timm")), look_up))
 
 
-def timm_model(config: dict[str, Any], repository: Repository | None, weighted: bool) -> Model:
+def timm_model(config: dict[str, Any], repository: Repository | None, checkpoint: CheckpointFile | None) -> Model:
     architecture, published = config["architecture"], config.get("pretrained_cfg", config)
     arguments = dict(config.get("model_args", {}))
     if architecture.startswith("vit_") and "_dinov2" in architecture:
@@ -42,12 +44,13 @@ def timm_model(config: dict[str, Any], repository: Repository | None, weighted: 
         arguments.setdefault("global_pool", "token")  # Its authors' choice; timm's is the mean.
     if architecture.startswith("vit_") and "quickgelu" not in architecture and published.get("tag") == "openai":
         arguments.setdefault("act_layer", "quick_gelu")
-    weights = []
-    if weighted:
+    if checkpoint:
+        weights = [checkpoint.path]
+    else:
         named = published.get("hf_hub_filename")
         weights = repository.weights(*_WEIGHTS, *filter(None, [named])) if repository else [_from_url(published)]
     settings = [path] if repository and repository.local and (path := repository.file("config.json")) else []
-    build = partial(_build, architecture, arguments, published, weights)
+    build = partial(_build, architecture, arguments, published, checkpoint or weights[0])
     return Model("timm", (architecture, arguments), weights, settings, build)
 
 
@@ -61,7 +64,7 @@ def _from_url(published: dict[str, Any]) -> Path:
 
 
 def _build(
-    architecture: str, arguments: dict[str, Any], published: dict[str, Any], weights: list[Path], weighted: bool
+    architecture: str, arguments: dict[str, Any], published: dict[str, Any], weights: Path | CheckpointFile
 ) -> Towers:
     import timm  # Slow to import.
     from timm.data import resolve_data_config
@@ -69,8 +72,14 @@ def _build(
     if not timm.is_model(architecture):
         raise ValueError(f"timm {timm.__version__} has no architecture {architecture}")
     known = {key: value for key, value in published.items() if key in timm.models.PretrainedCfg.__dataclass_fields__}
-    source = known | {"file": str(weights[0]), "source": ""} if weighted else known
-    network = timm.create_model(architecture, weighted, source or None, num_classes=0, **arguments)
+    if isinstance(weights, Path):
+        source = known | {"file": str(weights), "source": ""}
+        network = timm.create_model(architecture, True, source, **{**arguments, "num_classes": 0})
+    else:
+        network = timm.create_model(architecture, False, known or None, **{**arguments, "num_classes": 0})
+        # Each family's module has one, which reads its authors' checkpoints and resizes position embeddings.
+        convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", lambda state, _: state)
+        weights.fill(network, lambda state: convert(state, network))
     look = resolve_data_config(model=network)
     size = square_side(arguments.get("img_size") or look["input_size"][1:])
     resize = Resize(look["interpolation"], fill=tuple(round(255 * share) for share in look["mean"]))

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from benchmark.backbones.checkpoint_file import CheckpointFile, State
 from benchmark.backbones.hub.model import Model, Towers, hushed, require, square_side
 from benchmark.backbones.hub.repository import Repository
 from benchmark.core.recipe import Recipe, Resize
@@ -24,18 +25,20 @@ _BESIDE_THE_DESIGN = ("transformers_version", "torch_dtype", "dtype", "_name_or_
 _READ_AT_CLASS_TOKEN = ("vit", "deit", "vit_mae", "vit_msn")
 
 
-def transformers_model(repository: Repository, weighted: bool) -> Model:
+def transformers_model(repository: Repository, checkpoint: CheckpointFile | None) -> Model:
     require("transformers", repository.address)
     config = repository.file("config.json")
     preparation = repository.file("preprocessor_config.json") or repository.file("processor_config.json")
     if config is None or preparation is None:
         raise ValueError("it has no preprocessor_config.json to say how images are prepared. Is it a model of images?")
     design = {key: value for key, value in repository.settings("config.json").items() if key not in _BESIDE_THE_DESIGN}
-    weights = repository.weights(*_WEIGHTS) if weighted else []
-    return Model("transformers", design, weights, [config, preparation], partial(_build, repository, config.parent))
+    weights = [checkpoint.path] if checkpoint else repository.weights(*_WEIGHTS)
+    return Model(
+        "transformers", design, weights, [config, preparation], partial(_build, repository, config.parent, checkpoint)
+    )
 
 
-def _build(repository: Repository, folder: Path, weighted: bool) -> Towers:
+def _build(repository: Repository, folder: Path, checkpoint: CheckpointFile | None) -> Towers:
     import transformers  # Slow to import.
 
     if (kind := repository.settings("config.json").get("model_type")) not in transformers.CONFIG_MAPPING:
@@ -43,7 +46,7 @@ def _build(repository: Repository, folder: Path, weighted: bool) -> Towers:
     transformers.logging.disable_progress_bar()
     with hushed():
         processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        model = _network(folder, weighted)
+        model = _network(folder, checkpoint)
     look = _preparation(processor)
     if not hasattr(model, "get_text_features"):
         return Towers(_Image(model), *look)
@@ -60,7 +63,7 @@ def _build(repository: Repository, folder: Path, weighted: bool) -> Towers:
     return Towers(_Image(_without(model, "text")), *look, _Text(_without(model, "vis"), tokenize))
 
 
-def _network(folder: Path, weighted: bool) -> Any:
+def _network(folder: Path, checkpoint: CheckpointFile | None) -> Any:
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -68,18 +71,35 @@ def _network(folder: Path, weighted: bool) -> Any:
         config.mask_ratio = 0.0
     classifies = any(name.endswith("ForImageClassification") for name in config.architectures or ())
     kind: Any = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
+    if config.architectures and config.architectures[0].endswith("VisionModelWithProjection"):
+        kind = getattr(transformers, config.architectures[0])
     options: dict[str, Any] = {"trust_remote_code": False, "dtype": torch.float32}
-    if weighted:
+    if checkpoint is None:
         model, report = kind.from_pretrained(folder, config=config, output_loading_info=True, **options)
     else:
-        model, report = kind.from_config(config, **options), {"missing_keys": ()}
+        model = kind.from_config(config, **options) if hasattr(kind, "from_config") else kind(config)
+        report = {"missing_keys": ()}
     if classifies:
         model.classifier = nn.Identity()  # What it then calls logits is what its head would be given.
     elif config.model_type in _READ_AT_CLASS_TOKEN:
         model.pooler = None
+    if checkpoint:
+        checkpoint.fill(model, partial(_renamed, model))
     if missing := sorted(set(report["missing_keys"]) & set(model.state_dict())):
         raise ValueError(f"its weights lack {listing(missing, 4)}")
     return model
+
+
+def _renamed(model: Any, state: State) -> State:
+    """Saved files keep older names than the library's layers have, and only its loader knows the translation."""
+    options = {"config": model.config, "ignore_mismatched_sizes": True, "output_loading_info": True}
+    loaded, report = type(model).from_pretrained(None, state_dict=state, **options)
+    wrong = {
+        *report["missing_keys"],
+        *(each if isinstance(each, str) else each[0] for each in report["mismatched_keys"]),
+    }
+    renamed = {name: value for name, value in loaded.state_dict().items() if name not in wrong}
+    return renamed | {name: torch.empty(0) for name in report["unexpected_keys"]}
 
 
 def _without(model: Any, tower: str) -> Any:

@@ -35,8 +35,7 @@ class Model:
     weights: list[Path]
     #: Any other files that `build` reads.
     settings: list[Path]
-    #: Without weights, for a checkpoint to fill, if told False.
-    build: Callable[[bool], Towers]
+    build: Callable[[], Towers]
 
 
 def require(module: str, address: str) -> None:
@@ -45,9 +44,9 @@ def require(module: str, address: str) -> None:
 
 
 def square_side(size: int | Sequence[int]) -> int:
-    sides = {size} if isinstance(size, int) else set(size)
-    if len(sides) != 1:
-        raise ValueError(f"it takes images of {' × '.join(map(str, size))} pixels, and only squares can be given")  # type: ignore[arg-type]
+    sides = [size] if isinstance(size, int) else list(size)
+    if len(set(sides)) != 1:
+        raise ValueError(f"it takes images of {' × '.join(map(str, sides))} pixels, and only squares can be given")
     return sides.pop()
 
 
