@@ -39,7 +39,7 @@ LISTED = {
 }
 _WEIGHTS_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".safetensors", ".tar")
 _IMAGENET_RECIPE = Recipe(size=224, centre=0.875, resize=Resize("bilinear"))
-_IMAGENET_COLOURS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def load_pretrained(name: str, suggested: Recipe, given: Mapping[str, str], cache: Cache | None = None) -> Backbone:
@@ -111,10 +111,11 @@ def _built_in(name: str, checkpoint: CheckpointFile, suggested: Recipe, given: M
     centred = any(key.endswith("1.centre.running_mean") for key in tensors)
     if name in ("resnet10", "resnet18", "resnet50") and not (ours or centred):
         recipe = _refitted(changed(replace(_IMAGENET_RECIPE, augment=suggested.augment), given), _IMAGENET_RECIPE)
+        channels = 1 if recipe.grey else 3
         with seeded("loading"):
-            network = architectures.resnet(name, 1 if recipe.grey else 3, recipe.size)
+            network = architectures.resnet(name, channels, recipe.size)
         checkpoint.fill(network)
-        return Encoder(network, recipe, *(each[:1] if recipe.grey else each for each in _IMAGENET_COLOURS))
+        return Encoder(network, recipe, _IMAGENET_MEAN[:channels], _IMAGENET_STD[:channels])
     recipe = replace(changed(suggested.suited_to(name), given), head="cosine" if centred else "linear")
     with seeded("loading"):
         network, _ = architectures.build(name, recipe)
