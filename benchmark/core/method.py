@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
+from benchmark.core.bounds import ExampleCount, Rate, Share, Weight
 from benchmark.core.identity import differences
 from benchmark.core.parts import Hallucinator, Learner
 
@@ -15,23 +16,23 @@ class Training:
     """Meta-training with AdamW. The protocol fills in the fields that are None."""
 
     #: An upper bound: training stops once validation stops improving.
-    steps: NonNegativeInt = 20_000
-    rate: PositiveFloat = 1e-4
-    hallucinator_rate: NonNegativeFloat = 2e-4
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 20_000
+    rate: Annotated[Rate, Field(gt=0)] = 1e-4
+    hallucinator_rate: Rate = 2e-4
     #: For parameters that are a single number, such as a temperature.
-    scalar_rate: NonNegativeFloat = 1e-3
+    scalar_rate: Rate = 1e-3
     #: End to end, for the backbone.
-    backbone_rate: NonNegativeFloat = 1e-4
-    weight_decay: NonNegativeFloat = 0.0
+    backbone_rate: Rate = 1e-4
+    weight_decay: Weight = 0.0
     #: Episodes in a step.
     batch: Annotated[int, Field(ge=1, le=4096)] = 1
     ways: Annotated[int, Field(ge=2)] | None = None
     #: Each few-shot class draws its number of examples from these.
-    shots: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] | None = None
+    shots: Annotated[tuple[ExampleCount, ...], Field(min_length=1)] | None = None
     #: This share of an episode's classes has `many_shots` examples, as base classes do in the joint test.
-    many_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    many_shots: PositiveInt = 20
-    queries: PositiveInt = 5
+    many_share: Share | None = None
+    many_shots: ExampleCount = 20
+    queries: ExampleCount = 5
     #: Steps between validations (later, an eighth of those so far), and how many may pass without a new best.
     validate_every: PositiveInt = 50
     patience: PositiveInt = 3

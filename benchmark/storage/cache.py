@@ -16,6 +16,9 @@ from filelock import FileLock
 from benchmark.errors import UserError
 from benchmark.runtime.digest import digest
 
+#: An empty file that tells our folders from any others. Lock files cannot: on Windows they vanish.
+ENTRY_MARK = ".entry"
+
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Readers see the old file or the whole new one, whenever the writer dies."""
@@ -64,6 +67,7 @@ class Cache:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             folder.mkdir(exist_ok=True)
+            (folder / ENTRY_MARK).touch()
             yield folder
 
     def memo(self, kind: str, key: str, build: Callable[[], Any]) -> Any:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from benchmark.errors import UserError
-from benchmark.storage.cache import Cache
+from benchmark.storage.cache import ENTRY_MARK, Cache
 
 _RUNNING = "running"
 
@@ -29,13 +29,13 @@ class Entry:
 
 
 def entries(cache: Cache) -> list[Entry]:
-    """An entry is a folder named by a digest, with its lock file beside it."""
+    """An entry is a folder named by a digest, with our mark in it or our lock file beside it."""
     found = []
-    for lock in sorted(cache.root.glob("*/*.lock")):
-        folder = lock.with_suffix("")
+    marked = {mark.parent for mark in cache.root.glob(f"*/*/{ENTRY_MARK}")}
+    for folder in sorted(marked | {lock.with_suffix("") for lock in cache.root.glob("*/*.lock")}):
         if re.fullmatch(r"[0-9a-f]{16}", folder.name) and folder.is_dir() and not folder.is_symlink():
             with suppress(FileNotFoundError):  # A running command replaces files as they are counted.
-                stats = [path.lstat() for path in folder.rglob("*") if not path.is_dir()]
+                stats = [path.lstat() for path in folder.rglob("*") if not path.is_dir() and path.name != ENTRY_MARK]
                 written = max((stat.st_mtime for stat in stats), default=folder.stat().st_mtime)
                 found.append(Entry(folder, sum(stat.st_size for stat in stats), written))
     return found

@@ -56,7 +56,8 @@ class Weights:
         with suppress(FileNotFoundError, SafetensorError, KeyError, ValueError, TypeError):
             with safe_open(path, "pt") as file:
                 metadata = file.metadata()
-            weights = cls(safetensors.torch.load_file(path), json.loads(metadata["notes"]))
+            # Read, not mapped: Windows cannot replace a file that is mapped, as a checkpoint must be.
+            weights = cls(safetensors.torch.load(path.read_bytes()), json.loads(metadata["notes"]))
             if digest(weights.fingerprint(), weights.notes) == metadata["checksum"]:
                 return weights
         return None

@@ -165,3 +165,10 @@ def test_two_commands_share_a_cache(arguments, reference, plugin):
     assert [process.returncode for process in both] == [0, 0]
     assert (messages.count("Training conv4"), messages.count("Meta-training")) == (1, 1)
     assert outcome(Path()) == outcome(reference)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_loaded_weights_do_not_keep_their_file_mapped(tmp_path):
+    Weights({"w": torch.ones(100_000)}).save(path := tmp_path / "weights")
+    loaded = Weights.load(path)
+    assert (float(loaded.tensors["w"].sum()), str(path) in Path("/proc/self/maps").read_text()) == (100_000, False)

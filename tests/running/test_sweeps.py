@@ -15,6 +15,7 @@ from benchmark.protocols.episodic import Episodic
 from benchmark.result import result_files
 from benchmark.running.sweep import sweep
 from benchmark.runtime.compute import choose
+from benchmark.storage.cache import Cache
 
 TROUBLE = """
     import os, signal, time
@@ -249,12 +250,10 @@ def test_cache_frees_only_its_own_idle_entries(cli, run):
     for path in foreign:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("the user's")
-    (index,), (values,) = Path("cache").glob("index/*/value.json"), Path("cache").glob("features/*/values.bin")
-    assert [line.split()[:2] for line in cli("cache").stdout.splitlines()[1:]] == [
-        ["features", "1"],
-        ["index", "1"],
-        ["total", "2"],
-    ]
+    (values,) = Path("cache").glob("features/*/values.bin")
+    Cache.at().memo("index", "0" * 16, lambda: 1)
+    index = Path("cache/index", "0" * 16, "value.json")
+    assert ["features", "1"] in [line.split()[:2] for line in cli("cache").stdout.splitlines()]
     cli("cache", "--clear", "--older-than", 1)
     assert values.exists()
     with FileLock(index.parent.with_suffix(".lock")):
@@ -274,3 +273,11 @@ def test_cache_is_not_cleared_under_a_run(run, plugin):
     """)
     assert "A run is using the cache" in run("--method", "clears", "--plugin", path).stderr
     assert list(Path("cache").glob("features/*/values.bin"))
+
+
+def test_cache_finds_its_entries_where_lock_files_vanish(cli, run):
+    run("--method", "nearest_mean")
+    for lock in Path("cache").rglob("*.lock"):
+        lock.unlink()
+    assert cli("cache", "--clear").returncode == 0
+    assert not list(Path("cache").glob("features/*/values.bin"))

@@ -1,6 +1,5 @@
 """Generated inputs of real shapes. They are for timing only: no accuracy on them means anything."""
 
-from benchmark.training.trainer import completed
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from benchmark.data.dataset import Dataset
 from benchmark.data.splits import episodic_from
 from benchmark.training.feeding import training_scores
 from benchmark.training.loop import meta_train
+from benchmark.training.trainer import completed
 
 #: Base and novel classes of the two halves, training examples of each class, and queries.
 SHAPES = {"small": ((40, 36, 56, 68), 200, 50), "imagenet": ((193, 196, 300, 311), 1281, 50)}
