@@ -12,7 +12,7 @@ _DATASETS = {
     "dtd": "DTD",
     "eurosat": "EuroSAT",
     "fc100": "FC100",
-    "flowers102": "Flowers-102",
+    "fgvc_aircraft": "FGVC-Aircraft",
     "food101": "Food-101",
     "fungi": "Fungi",
     "glyphs": "Glyphs",
@@ -32,19 +32,23 @@ _DATASETS = {
     "tiny_imagenet": "Tiny ImageNet",
     "traffic_sign": "Traffic Signs",
     "ucf101": "UCF101",
-    "vgg_flower": "VGG Flower",
+    "vgg_flower": "Flowers",
 }
 _BACKBONES = {
     r"conv(\d+)": r"Conv-\1",
     r"resnet(\d+)": r"ResNet-\1",
     r"resnet(\d+)\.\w+_in1k": r"ResNet-\1 (ImageNet)",
     r"clip_vit_b(\d+)": r"CLIP ViT-B/\1",
+    r"siglip_vit_b(\d+)": r"SigLIP ViT-B/\1",
+    r"dinov2_vit_s(\d+)": r"DINOv2 ViT-S/\1",
     r"vit_small_patch14_dinov2\.lvd142m": "DINOv2 ViT-S/14",
 }
 
 
 def dataset(name: str) -> str:
     """A partial or altered copy has another name, and so never gets the benchmark's."""
+    if own := re.fullmatch(r"(?:folder|features):(.+?)(?:-[0-9a-f]{6})?", name):
+        return own[1].replace("_", " ") + " (own data)" * (own[1].lower().replace("-", "_") in _DATASETS)
     return _DATASETS.get(name) or name.replace("_", " ").replace(":", ": ")
 
 

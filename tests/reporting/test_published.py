@@ -53,3 +53,8 @@ def test_meta_datasets_are_whole():
     assert all(tuple(rows.dataset) == SOURCES for _, rows in frame.groupby(["method", "notes"]))
     flowers = frame[(frame.method == "pn") & (frame.dataset == "vgg_flower")]
     assert flowers[["mean", "ci95"]].to_numpy().tolist() == [[85.27, 0.77], [86.85, 0.71]]
+
+
+def test_they_are_of_data_sets_that_can_be_run(cli):
+    names = {line.split()[0] for line in cli("list", "datasets").stdout.splitlines() if line}
+    assert set(leaderboard(published=True).dataset) <= names

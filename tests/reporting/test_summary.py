@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from benchmark.reporting import names
 from benchmark.reporting.api import leaderboard
 from benchmark.result import About
 
@@ -56,6 +57,12 @@ def test_its_latex_is_fit_to_paste(study, cli):
     assert "Classes: 6 / 2 / 2." in text
     assert not re.search(r"\\_|-\{\}-|seconds|Times", text)
     assert "core-seconds" in cli("leaderboard", "--summary", "--format", "latex", "--times").stdout
+
+
+def test_only_a_benchmark_gets_its_name():
+    given = ["omniglot", "omniglot-partial", "custom:omniglot", "folder:Omniglot-1a2b3c", "features:my_cells-1a2b3c"]
+    shown = ["Omniglot", "omniglot-partial", "custom: omniglot", "Omniglot (own data)", "my cells"]
+    assert list(map(names.dataset, given)) == shown
 
 
 def test_a_mean_is_never_over_fewer_data_sets(runs):

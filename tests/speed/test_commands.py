@@ -46,6 +46,10 @@ def test_leaderboard(measure, runs, through):
         assert len(measure(leaderboard, rounds=1, warm=False)) > runs
 
 
+def test_our_results_as_a_page(measure):
+    measure(lambda: command("leaderboard", "--reference", "--format", "html"), rounds=1, warm=False, memory=int)
+
+
 @pytest.fixture(scope="module")
 def quick_start_folders(tmp_path_factory):
     return {name: tmp_path_factory.mktemp(name) for name in ("cache", "results")}
