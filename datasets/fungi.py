@@ -60,7 +60,8 @@ DATASETS = [
         _OFFICIAL,
         find,
         read,
-        origin="fungi_train_val.tgz and train_val_annotations.tgz from github.com/visipedia/fgvcx_fungi_comp",
+        origin="fungi_train_val.tgz and train_val_annotations.tgz (github.com/visipedia/fgvcx_fungi_comp; its links "
+        "are reported dead, and github.com/google-research/meta-dataset/issues/121 points to other copies)",
         layout="images/, train.json and val.json",
     ).dataset(
         "FGVCx Fungi 2018: 1,394 species",

@@ -1,7 +1,5 @@
 """From a picture of any ordinary kind to a square of bytes."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -9,13 +7,10 @@ from PIL import Image, ImageOps
 from benchmark.core.recipe import Resize
 from benchmark.core.stage import Stage
 from benchmark.data.catalog import Images
+from benchmark.data.opening import UNREADABLE, upright
 from benchmark.errors import UserError
 
 DECODING = Stage("decoding", 1)
-MAX_PIXELS = 120_000_000
-
-# MAX_PIXELS is the limit here, so Pillow's warning about a lower one would only confuse.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def decode(
@@ -27,12 +22,10 @@ def decode(
     """
     try:
         with images.open(row) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"{image.width} × {image.height} is over the limit of {MAX_PIXELS:,} pixels")
             if fit != "aligned" and not own:
                 image.draft(None, (side, side))  # JPEG can decode straight to a smaller size.
-            picture = _eight_bit(ImageOps.exif_transpose(image)).convert("L" if grey else "RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            picture = eight_bit(upright(image)).convert("L" if grey else "RGB")
+    except UNREADABLE as error:
         raise UserError(f"Cannot read the image {images.name(row)}: {error}") from error
     if own or fit == "pad":
         picture = resized(picture, side, fit, *(own or (side, Resize("bicubic"))))
@@ -70,7 +63,7 @@ def resized(picture: Image.Image, side: int, fit: str, fitted: int, how: Resize)
     return square
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
+def eight_bit(image: Image.Image) -> Image.Image:
     """Pillow's own conversion would clip 16-bit values and show what lies under transparent pixels."""
     if image.mode.startswith("I"):
         return Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))

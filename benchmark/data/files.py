@@ -10,12 +10,13 @@ from PIL import Image
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Images
 from benchmark.data.hashes import file_hashes
+from benchmark.data.opening import open_image
 from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".jp2"),
+    *(".webp", ".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm", ".pbm", ".jp2"),
 )
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
@@ -48,7 +49,7 @@ class ImageFiles(Images):
         return self.paths[row]
 
     def open(self, row: int) -> Image.Image:
-        return Image.open(self.paths[row])
+        return open_image(self.paths[row])
 
 
 def content_digest(paths: Sequence[str | Path], cache: Cache) -> str:

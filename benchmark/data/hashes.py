@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
-from PIL import Image
 
 from benchmark.core.groups import Ints
 from benchmark.data.arrays import read_arrays, write_arrays
+from benchmark.data.opening import UNREADABLE, open_image
 from benchmark.errors import UserError
 from benchmark.runtime.digest import digest
 from benchmark.runtime.progress import track
@@ -44,9 +44,9 @@ def hash_pixels(path: AnyPath) -> int:
     if os.fspath(path).lower().endswith((".jpg", ".jpeg")):
         return hash_file(path)
     try:
-        with Image.open(path) as image:
+        with open_image(path) as image:
             return hash_array(np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB")))
-    except (OSError, ValueError, SyntaxError) as error:
+    except UNREADABLE as error:
         raise UserError(f"Cannot read the image {path}: {error}") from error
 
 

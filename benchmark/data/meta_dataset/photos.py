@@ -5,24 +5,25 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Images
 from benchmark.data.files import ImageFiles, content_digest, list_images
 from benchmark.data.hashes import file_hashes
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
+from benchmark.data.opening import UNTURNED, open_image
 from benchmark.runtime.digest import digest
 from benchmark.storage.cache import Cache
 
 
 def open_unturned(file: str | IO[bytes], box: Sequence[int] | None = None) -> Image.Image:
     """The official reader ignores a camera's orientation tag, and boxes refer to the pixels as stored."""
-    image: Image.Image = Image.open(file)
+    image = open_image(file)
     if box is not None:
         with image as whole:
             image = whole.crop((box[0], box[1], box[2], box[3]))
-    image.getexif().pop(ExifTags.Base.Orientation, None)
+    image.info[UNTURNED] = True
     return image
 
 
