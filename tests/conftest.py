@@ -25,13 +25,23 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+class _RealData(type(Path())):
+    """Skips a test that reaches for one of the two parts which have no public address, where that is absent."""
+
+    def __truediv__(self, name):
+        part = Path(name).parts[0]
+        if part in ("features", "native_samples.tar.gz") and not Path(self, part).exists():
+            pytest.skip(f"the real test data has no {part}")
+        return Path(self, name)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Real data that may not be redistributed; `docs/development.md` lists it."""
     folder = Path(os.environ.get("LOWSHOT_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip("the real test data is absent; set LOWSHOT_TEST_DATA")
-    return folder.resolve()
+        pytest.skip("the real test data is absent; set LOWSHOT_TEST_DATA and run tools/fetch_test_data.py")
+    return _RealData(folder.resolve())
 
 
 @pytest.fixture

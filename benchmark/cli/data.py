@@ -3,11 +3,12 @@
 import json
 import textwrap
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
+
+from benchmark.cli.options import with_options
 
 if TYPE_CHECKING:
     from benchmark.data.health import Health
@@ -17,45 +18,39 @@ app = typer.Typer(help="Check and download data sets.", no_args_is_help=True, ri
 # These are whatever the user points at, so they are checked only by name.
 _USERS_OWN = ("folder", "features", "tfds:NAME")
 
-Root = Annotated[Path | None, Option(help="Where data is. Default: $LOWSHOT_DATA, or ./data.")]
-CacheFolder = Annotated[Path | None, Option(help="Default: $LOWSHOT_CACHE, or the user's cache folder.")]
-Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin file, or a folder of them.")]
+_where = with_options(["data_root", "cache", "plugins"])
 
 
 @app.command()
+@_where
 def check(
     name: Annotated[str | None, Argument(help="Names with commas, or a group. Default: all.")] = None,
-    data_root: Root = None,
     every_image: Annotated[bool, Option("--every-image", help="Decode all images, not a sample.")] = False,
     as_json: Annotated[bool, Option("--json", help="A list of objects.")] = False,
-    cache: CacheFolder = None,
-    plugins: Plugins = None,
+    **options: Any,
 ) -> None:
     """Say whether data sets are here and whole, and how to get them. Exits with 2 if a named one is not."""
-    found = _examine(name, data_root, cache, plugins, every_image=every_image)
+    found = _examine(name, options, every_image=every_image)
     print(json.dumps(list(map(asdict, found)), indent=1) if as_json else _table(found))
     if name:
         _exit_unless_whole(found)
 
 
 @app.command()
+@_where
 def download(
     name: Annotated[str, Argument(help="Names with commas, or a group.")],
-    data_root: Root = None,
-    cache: CacheFolder = None,
-    plugins: Plugins = None,
+    **options: Any,
 ) -> None:
     """Fetch what is missing from pinned addresses, or say how to get it by hand."""
-    found = _examine(name, data_root, cache, plugins, fetch=True)
+    found = _examine(name, options, fetch=True)
     print(_table(found))
     _exit_unless_whole(found)
 
 
 def _examine(
     name: str | None,
-    root: Path | None,
-    cache: Path | None,
-    plugins: list[Path] | None,
+    options: dict[str, Any],
     fetch: bool = False,
     every_image: bool = False,
 ) -> list["Health"]:
@@ -63,13 +58,12 @@ def _examine(
     from benchmark.data.dataset import Location
     from benchmark.data.health import examine
     from benchmark.plugins.registry import Registry
-    from benchmark.running.options import Data
+    from benchmark.running.options import Changes, Data, Execution
     from benchmark.storage.cache import Cache
 
-    registry = Registry(plugins or [])
+    registry = Registry(Changes.of(options).plugins)
     names = registry.dataset_names(split_list(name)) if name else [n for n in registry.datasets if n not in _USERS_OWN]
-    root = Data.of({"data_root": root}).root
-    location = Location(root, Cache.at(cache), download=fetch)
+    location = Location(Data.of(options).root, Cache.at(Execution.of(options).cache), download=fetch)
     return [examine(registry.dataset(each), location, every_image) for each in names]
 
 

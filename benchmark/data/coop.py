@@ -129,9 +129,9 @@ class CoopSet:
         features.declare(location.options["trained_on"], ())
         catalog = self._catalog(location, lists, by_class, features, features.content)
         assert catalog.sides is not None
+        tested = len(catalog.sides.test)
         if len(order) < sum(self.counts):
             catalog = replace(catalog, notes=(f"The features cover {len(order):,} of {sum(self.counts):,} images.",))
-        tested = len(catalog.sides.test)
         shortfall = f"it has {tested:,} test images, not {self.counts[2]:,}" * (tested != self.counts[2])
         return location.judged(catalog, shortfall, self._difference(lists))
 
@@ -219,7 +219,7 @@ class CoopSet:
 
     def _sides(self, location: Location, lists: Lists, paths: Iterable[str]) -> tuple[ExampleSplit, dict[int, str]]:
         """`paths` has each row's. Also gives the class names that the trials have for their rows."""
-        key, called = _keys(lists), {}
+        key, called = _keys(lists), dict[int, str]()
         rows = {key(path): row for row, path in enumerate(paths)}
 
         def found(listed: Iterable[str]) -> Ints:

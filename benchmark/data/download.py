@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from logging import INFO
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from tqdm import tqdm
@@ -112,10 +113,15 @@ class Download:
             )
 
 
-def _bar(label: str, done: int, total: int | None) -> "tqdm[None]":
+def _bar(label: str, done: int, total: int | None) -> Any:
     """With the pace of `track`'s bars."""
     pace = 0.2 if sys.stderr.isatty() else 20.0
-    shown = {"leave": False, "delay": max(1.0, pace), "mininterval": pace, "disable": not log.isEnabledFor(INFO)}
+    shown: dict[str, Any] = {
+        "leave": False,
+        "delay": max(1.0, pace),
+        "mininterval": pace,
+        "disable": not log.isEnabledFor(INFO),
+    }
     return tqdm(desc=label, initial=done, total=total, unit="B", unit_scale=True, **shown)
 
 

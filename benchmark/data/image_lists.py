@@ -11,7 +11,8 @@ import pandas as pd
 
 from benchmark.data.files import is_image_name
 from benchmark.data.formats.delimited import find_layout, text_errors
-from benchmark.data.formats.table import as_texts, in_role, no_labels
+from benchmark.data.formats.frames import texts_of
+from benchmark.data.formats.table import in_role, no_labels
 from benchmark.data.names import SPLIT_NAMES, SPLITS, plain, split_in
 from benchmark.data.reading import reading
 from benchmark.errors import UserError, listing
@@ -74,7 +75,7 @@ def _columns(path: Path, options: Mapping[str, str], finder: Finder) -> dict[str
         else:
             layout = find_layout(path, options, lambda cells: any(finder.matches(c) or is_image_name(c) for c in cells))
             frame = pd.concat(layout.frames(dtype=str))
-    return {str(name): as_texts(column.to_numpy(object, na_value=None).tolist()) for name, column in frame.items()}
+    return {str(name): texts_of(column) for name, column in frame.items()}
 
 
 def read_list(path: Path, options: Mapping[str, str], finder: Finder) -> Listed | None:

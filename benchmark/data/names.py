@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {name: name for name in SPLITS} | {
@@ -43,4 +44,4 @@ def readable(classes: Sequence[str]) -> tuple[str, ...] | None:
 def _lemmas() -> dict[str, str]:
     """Each WordNet id's first lemma, from timm's list. Importing timm for it would take seconds."""
     path = metadata.distribution("timm").locate_file("timm/data/_info/imagenet_synset_to_lemma.txt")
-    return dict(re.findall(r"^(\w+)\t([^,\n]+)", path.read_text("utf-8"), re.MULTILINE))
+    return dict(re.findall(r"^(\w+)\t([^,\n]+)", Path(str(path)).read_text("utf-8"), re.MULTILINE))

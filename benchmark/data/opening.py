@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000
 #: What Pillow and its plugins raise on a bad file.
@@ -28,7 +28,7 @@ def open_image(file: str | Path | IO[bytes]) -> Image.Image:
     image: Image.Image
     try:
         image = Image.open(file)
-    except (Image.UnidentifiedImageError, ValueError):
+    except (UnidentifiedImageError, ValueError):
         import pillow_heif  # Only once it is needed.
 
         pillow_heif.register_heif_opener()
@@ -37,7 +37,7 @@ def open_image(file: str | Path | IO[bytes]) -> Image.Image:
         content = Path(file).read_bytes() if isinstance(file, str | Path) else file.read()
         try:
             image = Image.open(BytesIO(_without_metadata(content) if content.startswith(_PNG) else content))
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ValueError("it is damaged, or in a format that Pillow does not read") from None
     if image.width * image.height > MAX_PIXELS:
         image.close()
@@ -59,7 +59,7 @@ def _without_metadata(png: bytes) -> bytes:
 def orientation(image: Image.Image) -> int:
     """The camera's tag, from 1 to 8; 1 where it is absent or cannot be read."""
     with suppress(Exception):  # Broken metadata can raise almost anything.
-        if UNTURNED not in image.info and (tag := image.getexif().get(ExifTags.Base.Orientation)) in range(2, 9):
+        if UNTURNED not in image.info and (tag := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
             return int(tag)
     return 1
 

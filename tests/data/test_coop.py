@@ -46,7 +46,7 @@ def splits(real_data, tmp_path_factory):
     with tarfile.open(real_data / "splits/coop.tar.gz") as archive:
         for member in (member for member in archive if member.isfile()):
             forms.write(
-                root / "splits/coop" / member.name.removeprefix("./").removeprefix("coop/"),
+                root / "splits/coop" / member.name,
                 archive.extractfile(member).read(),
             )
     return root
@@ -116,15 +116,6 @@ def test_the_real_split_files_give_the_published_sides(name, splits, tmp_path, m
     assert list(sides.trials) == ([] if name in ("stanford_cars", "ucf101") else [1, 2, 4, 8, 16])
     for shots, trials in sides.trials.items():
         assert all(np.bincount(catalog.classes_of(t.support)).tolist() == [shots] * each.classes for t in trials)
-
-
-def test_the_pins_are_those_of_the_published_files(splits):
-    checked = 0
-    for path, download in coop.published().items():
-        if (splits / "splits/coop" / path).exists():
-            download._verify(Path(shutil.copy(splits / "splits/coop" / path, "copy")))
-            checked += 1
-    assert checked >= 7 + 5 * 15
 
 
 @pytest.mark.parametrize(

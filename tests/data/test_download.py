@@ -1,7 +1,10 @@
 import hashlib
 import os
+import runpy
+import shutil
 import tarfile
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 from data.meta_dataset.test_data_command import archive
@@ -77,3 +80,21 @@ def test_others_may_read_what_is_fetched_and_old_pythons_unpack_it(serve, tmp_pa
         os.umask(usual)
     modes = {path.name: path.stat().st_mode & 0o777 for path in (tmp_path / "data").rglob("*")}
     assert modes == {"top": 0o755, "deep": 0o755, "file": 0o644, "plain.txt": 0o644}
+
+
+def test_the_command_for_the_test_data_fetches_what_the_tests_read(real_data, tmp_path, monkeypatch):
+    """The real files stand in for their servers, so this checks the pins. Omniglot's zips may have been repacked."""
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "fetch_test_data.py"))
+    with tarfile.open(real_data / "splits/coop.tar.gz") as packed:
+        files = {each.name.removeprefix("./"): packed.extractfile(each).read() for each in packed if each.isfile()}
+    root = tmp_path / "fetched"
+    shutil.copytree(real_data / "omniglot", root / "omniglot", copy_function=os.symlink)
+
+    def fetch(download, partial):
+        path = partial.with_name(download.name).relative_to(root).as_posix()
+        partial.write_bytes(files.get(path.removeprefix("splits/coop/")) or (real_data / path).read_bytes())
+
+    monkeypatch.setattr(Download, "_fetch", fetch)
+    tool["fetch"](root)
+    needed = {path.name for path in (real_data / "splits").glob("*/*.*")} | {Path(name).name for name in files}
+    assert needed - {path.name for path in root.rglob("*")} <= {"cat_to_name.json"}

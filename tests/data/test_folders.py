@@ -13,7 +13,7 @@ from benchmark.data.decode import decode
 from benchmark.plugins.registry import Registry
 from benchmark.storage.cache import Cache
 
-TINY = {"backbone.size": 16, "backbone.epochs": 1}
+TINY = {"backbone": "conv4", "settings": {"backbone.size": 16, "backbone.epochs": 1}}
 
 
 def load(root, **options):
@@ -25,18 +25,20 @@ def sides(catalog):
     return [[catalog.classes[number] for number in side] for side in vars(catalog.split).values()]
 
 
-def test_the_plain_command_works_and_points_to_pretrained_weights(cli, make_photos):
+def test_the_plain_command_works_and_a_conv4_can_be_asked_for(cli, make_photos):
     make_photos("photos", size=20)
     quick = ("--set", "backbone.size=16", "--set", "backbone.epochs=1", "--set", "steps=2", "--episodes", 10)
-    done = cli("run", "--method", "simpleshot,pn", "--dataset", "folder", "--data-root", "photos", *quick)
+    done = cli(
+        "run", "--method", "simpleshot,pn", "--dataset", "folder", "--data-root", "photos", "--backbone=conv4", *quick
+    )
     assert done.returncode == 0, done.stderr
     assert all(text in done.stdout for text in ("folder:photos-", "simpleshot", "pn", "3 train, 2 val, 5 test"))
-    assert "--backbone" in done.stderr
+    assert Registry().dataset("folder").backbone == "dinov2_vit_s14"
 
 
 @pytest.mark.parametrize(("protocol", "size"), [("lowshot", {"trials": 1}), ("variable", {"episodes": 5})])
 def test_the_other_protocols_run(protocol, size, make_photos):
-    frame = api.run("simpleshot", "folder", data_root=make_photos("photos"), protocol=protocol, settings=TINY, **size)
+    frame = api.run("simpleshot", "folder", data_root=make_photos("photos"), protocol=protocol, **TINY, **size)
     assert set(frame["track"]) == {"clean"}
 
 
@@ -60,8 +62,9 @@ def test_ordinary_files_give_the_right_pixels(make_photos):
         "really a png.JPEG": (plain, {"format": "PNG"}, red),
         "nested/turned é.jpg": (turned, {"exif": exif, "quality": 100}, red),
     }
-    for name, (image, options, _) in files.items():
-        image.save(folder / name, **options)
+    for number, (name, (image, options, _)) in enumerate(files.items()):
+        # Of several sizes, or those that look alike would count once.
+        image.resize((16 + number,) * 2, Image.Resampling.NEAREST).save(folder / name, **options)
     (root / "__MACOSX").mkdir()
     for stray in (".DS_Store", "._UPPER.PNG", "Thumbs.db", "notes.txt"):
         (folder / stray).write_text("not an image")
@@ -82,10 +85,12 @@ def test_damaged_and_oversized_images_are_named_before_any_training(cli, make_ph
     (root / "c01" / "page.jpg").write_text("<html>")
     (root / "c07" / "empty.png").touch()
     Image.new("1", (100, 100)).save(root / "c03" / "large.png")
-    monkeypatch.setattr("benchmark.data.class_folders.MAX_PIXELS", 9999)
+    monkeypatch.setattr("benchmark.data.opening.MAX_PIXELS", 9999)
     done = cli("run", "--method", "simpleshot", "--dataset", "folder", "--data-root", root)
     assert done.returncode == 2
-    assert all(text in done.stderr for text in ("c01/page.jpg", "c07/empty.png", "c03/large.png (over the limit"))
+    assert all(
+        text in done.stderr for text in ("c01/page.jpg", "c07/empty.png", "c03/large.png (100 × 100 is over the limit")
+    )
 
 
 def test_a_cut_off_image_is_named(make_photos):
@@ -93,14 +98,14 @@ def test_a_cut_off_image_is_named(make_photos):
     path = root / sides(load(root))[0][0] / "0.png"
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(UserError, match=str(path)):
-        api.run("simpleshot", "folder", data_root=root, queries=2, settings=TINY)
+        api.run("simpleshot", "folder", data_root=root, queries=2, **TINY)
 
 
 def test_small_classes_are_named_with_their_counts_or_left_out_on_request(make_photos):
     root = make_photos("photos", range(5), size=20)
     make_photos(root, [5], size=3)
     with pytest.raises(UserError, match=r"needs 20 .* 'c05' has 3"):
-        api.run("nearest_mean", "folder", data_root=root)
+        api.run("nearest_mean", "folder", data_root=root, **TINY)
     catalog = load(root, min_examples="20")
     assert "c05" not in sides(catalog)[2]
     assert "left out: c05" in catalog.notes[1]
@@ -111,7 +116,7 @@ def test_small_classes_are_named_with_their_counts_or_left_out_on_request(make_p
 
 def test_too_few_test_classes_says_how_to_change_the_split(make_photos):
     with pytest.raises(UserError, match=r"5 test classes.*data\.split="):
-        api.run("nearest_mean", "folder", data_root=make_photos("photos"), ways=6)
+        api.run("nearest_mean", "folder", data_root=make_photos("photos"), ways=6, **TINY)
 
 
 def test_the_split_is_seeded_disjoint_and_the_same_for_a_copy(make_photos):

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from data import test_coop, test_imagenet, test_mini_imagenet
+from data import test_coop, test_imagenet, test_mini_imagenet, test_small_images
 from data.meta_dataset import forms
 from helpers import load
 from PIL import Image
@@ -94,6 +94,9 @@ WRITERS = {
     **{name: partial(test_coop.write, name) for name in test_coop.SPLIT_BY_FILE},
     "fgvc_aircraft": test_coop.write_aircraft,
     "imagenet": imagenet,
+    **dict.fromkeys(("cifar10", "cifar100", "cifar_fs", "fc100"), test_small_images.write_cifar),
+    "mnist": test_small_images.write_mnist,
+    "tiered_imagenet": test_small_images.write_tiered,
 }
 
 

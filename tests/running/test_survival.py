@@ -24,7 +24,7 @@ SETTINGS = {
     "validate_every": 3,
     "rate": 0.01,
 }
-OPTIONS = {"method": "pn", "dataset": "folder", "shots": 1, "queries": 2, "episodes": 10}
+OPTIONS = {"method": "pn", "dataset": "folder", "backbone": "conv4", "shots": 1, "queries": 2, "episodes": 10}
 
 # Counts the calls that each stage makes, and kills the process at one of them.
 KILLER = """

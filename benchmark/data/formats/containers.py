@@ -107,7 +107,9 @@ def as_array(value: Any) -> NDArray[Any]:
 
 def from_container(path: Path, content: Any, options: Mapping[str, str]) -> Table:
     parts = _parts(path, content, options)
-    texts = {role: as_texts(parts[role].tolist()) for role in ("label", "split", "id") if role in parts}
+    texts: dict[str, list[str]] = {
+        role: as_texts(parts[role].tolist()) for role in ("label", "split", "id") if role in parts
+    }
     table = checked_table(path, parts["features"], None, texts)
     if not isinstance(content, dict) or "label" not in texts:
         return table
@@ -157,7 +159,7 @@ def _parts(path: Path, content: Any, options: Mapping[str, str]) -> Parts:
         sides.pop("", None)
         return _joined({side: _parts(path, each.get("", each), options) for side, each in sides.items()}, "split")
     if len(named) == 1:
-        return _parts(path, *named.values(), options)
+        return _parts(path, next(iter(named.values())), options)
     arrays = {name: np.atleast_1d(as_array(value)) for name, value in named.items()}
     arrays = {name: array for name, array in arrays.items() if array.size}
     kinds = {(array.ndim, array.dtype.kind) for array in arrays.values()}

@@ -42,6 +42,7 @@ class Layout:
     def frames(self, **how: Any) -> Iterator[pd.DataFrame]:
         """Indexed by line, without empty rows and columns."""
         spare = [f"\0{place + 1}" for place in range(len(self.names), self.width)]
+        how.setdefault("chunksize", CHUNK // self.width + 1)
         with pd.read_csv(
             self.path,
             encoding=self.encoding,
@@ -53,13 +54,13 @@ class Layout:
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
-            **{"chunksize": CHUNK // self.width + 1} | how,
+            **how,
         ) as chunks:
             for chunk in chunks:
                 if not isinstance(chunk.index, pd.RangeIndex):  # pandas makes an index of cells beyond the names.
                     raise UserError(f"{self.path}: line {self.above + 1:,} has more cells than the header names.")
                 frame = chunk.set_axis(chunk.index + self.above + 1).dropna(how="all")
-                nameless = [name for name in frame if name.startswith("\0")]
+                nameless = [name for name in map(str, frame) if name.startswith("\0")]
                 for name in (name for name in nameless if frame[name].notna().any()):
                     line = frame[name].first_valid_index()
                     raise UserError(f"{self.path}: line {line:,} has a value in column {name[1:]}, which has no name.")

@@ -96,12 +96,16 @@ def from_frames(
             parts.append(_numbers(path, features, mend))
         require_size(path, len(lines) * parts[0].shape[1])
         for role, name in columns.texts.items():
-            texts[role] += as_texts(frame[name].to_numpy(object, na_value=None).tolist())
+            texts[role] += texts_of(frame[name])
     if not parts:
         raise UserError(f"{path} has no rows.")
     names = None if columns.vectors else columns.features
     table = checked_table(path, np.concatenate(parts), names, texts, lines if mend else None)
     return replace(table, notes=columns.notes)
+
+
+def texts_of(column: "pd.Series[Any]") -> list[str]:
+    return as_texts(None if absent else cell for cell, absent in zip(column.tolist(), column.isna(), strict=True))
 
 
 def _numbers(path: Path, frame: pd.DataFrame, mend: Callable[[Any], Any] | None) -> NDArray[np.float32]:

@@ -31,6 +31,7 @@ _HEADER, _CRC = struct.Struct("<QI"), struct.Struct("<I")
 # The index keeps evenly spread offsets and no more, so it stays small for Quick Draw's 50 million records.
 _MOST_OFFSETS = 2048
 _OPEN_FILES = 8
+_INDEXED_TOGETHER = 32
 
 
 def _extra(name: str) -> ModuleType:
@@ -164,11 +165,14 @@ def index_records(files: Sequence[RecordFile], cache: Cache) -> tuple[Ints, Hash
     """Each record's label, and the hash of its encoded image."""
     kind = np.dtype([("label", np.int64), ("hash", np.uint64)])
 
-    def indexed(file: RecordFile) -> Any:
+    def indexed(some: Sequence[RecordFile]) -> Any:
         def scan() -> Arrays:
-            return {"index": np.fromiter(((label, hash_bytes(image)) for image, label in file.examples()), kind)}
+            pairs = ((label, hash_bytes(image)) for file in some for image, label in file.examples())
+            return {"index": np.fromiter(pairs, kind)}
 
-        return cached_arrays(cache, digest("records", stamp([file.path]), file.count, file.keys), scan)["index"]
+        key = digest("records", stamp([file.path for file in some]), [(file.count, file.keys) for file in some])
+        return cached_arrays(cache, key, scan)["index"]
 
-    index = np.concatenate([np.empty(0, kind), *map(indexed, track(files, "index"))])
+    batches = [files[start : start + _INDEXED_TOGETHER] for start in range(0, len(files), _INDEXED_TOGETHER)]
+    index = np.concatenate([np.empty(0, kind), *map(indexed, track(batches, "index (once)"))])
     return index["label"], index["hash"]

@@ -146,7 +146,12 @@ class TableFile(Embeddings):
 
     def _index(self) -> Arrays:
         rows = self._grouped
-        about = {"classes": rows.classes, "content": rows.content, "notes": rows.notes, "names": rows.names}
+        about: dict[str, Any] = {
+            "classes": rows.classes,
+            "content": rows.content,
+            "notes": rows.notes,
+            "names": rows.names,
+        }
         about |= {"columns": rows.table.columns, "placed": rows.arranged.placed}
         arrays = {"about": np.array(json.dumps(about).encode()), "sizes": rows.sizes, "sides": rows.arranged.sides}
         return arrays if rows.text is None else arrays | {"text": rows.text}

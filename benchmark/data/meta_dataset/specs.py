@@ -12,7 +12,7 @@ from benchmark.data.download import from_github
 from benchmark.data.meta_dataset.source_catalog import Classes
 from benchmark.errors import MissingData
 
-_SOURCE = ("google-research/meta-dataset", "167609505780a3dc604f50206253d65839093be9")
+SOURCE = ("google-research/meta-dataset", "167609505780a3dc604f50206253d65839093be9")
 _CHECKSUMS = {
     "dataset_specs/ilsvrc_2012_dataset_spec.json": "b505af07a7fc838e2ec04a3bcc180b020dce9a2a64b397dd45809fb9f081feef",
     "ImageNet_Caltech101_duplicates.txt": "9349135e1155fa767e14151744a3cceb345027e7e49caeb8684ad998ba7c6216",
@@ -21,7 +21,7 @@ _CHECKSUMS = {
 }
 #: ImageNet's spec, then its lists of duplicates.
 DOWNLOADS = [
-    from_github(*_SOURCE, f"meta_dataset/dataset_conversion/{path}", f"sha256:{checksum}")
+    from_github(*SOURCE, f"meta_dataset/dataset_conversion/{path}", f"sha256:{checksum}")
     for path, checksum in _CHECKSUMS.items()
 ]
 _SPLITS = ("TRAIN", "VALID", "TEST")

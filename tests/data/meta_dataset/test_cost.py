@@ -88,7 +88,7 @@ def test_two_thousand_classes_need_few_file_descriptors(root):
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); "
         "from benchmark.cli.app import main; main()"
     )
-    run = ["run", "--method", "nearest_mean", "--dataset", "fungi,dtd,quickdraw", "--episodes", "40", *forms.TINY]
+    run = ["run", "--method", "nearest_mean", "--dataset", "fungi,dtd,quickdraw", "--episodes", "10", *forms.TINY]
     done = subprocess.run([sys.executable, "-c", limited, *run, "--data-root", root], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

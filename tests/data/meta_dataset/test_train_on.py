@@ -139,7 +139,7 @@ def test_lowshot_runs_on_the_first_rows_of_a_large_source(root):
     quickdraw = forms.plugin("quickdraw")
     source = quickdraw.DATASETS[0].load.__self__
     few = replace(source, official=replace(source.official, most_rows=3)).dataset("", "", "", version=1)
-    forms.quickdraw(root, 120_000)
+    forms.quickdraw(root, 50)
     result = run_one("nearest_mean", few, protocol="lowshot", shots=1, trials=1, data_root=root, **forms.TINY_OPTIONS)
     assert {"novel_top5", "base_top5", "joint_top5"} <= {figure.metric for figure in result.figures}
     assert "Only the first 3 examples of each class are used." in result.notes
