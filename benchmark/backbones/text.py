@@ -35,7 +35,8 @@ def naming_of(features: Features, prompt: str | None) -> Naming | None:
         if prompt is not None:
             raise Unsupported("these features bring their text features ready made, so no prompt can be set")
         text = np.array(catalog.examples.text, np.float32)
-        return Naming(catalog.classes_of, functional.normalize(on_device(text), dim=-1), None, digest(text))
+        given = on_device(text)
+        return Naming(catalog.classes_of, functional.normalize(given, dim=-1), None, digest(text), given.norm(dim=-1))
     assert isinstance(features, Extracted)
     assert catalog.names is not None
     prompts = catalog.prompts if prompt is None else [each.strip() for each in prompt.split("|")]
@@ -55,4 +56,5 @@ def naming_of(features: Features, prompt: str | None) -> Naming | None:
     store = RowStore(features.cache, "text", key, {"dataset": catalog.name, "backbone": features.backbone_name})
     vectors = StoredRows(store, embedded, _SENTENCES_IN_BATCH).take(np.arange(sentences.size).reshape(sentences.shape))
     mean = functional.normalize(vectors, dim=-1).mean(1)
-    return Naming(catalog.classes_of, functional.normalize(mean, dim=-1), sentences, fingerprint)
+    lengths = vectors.mean(1).norm(dim=-1)
+    return Naming(catalog.classes_of, functional.normalize(mean, dim=-1), sentences, fingerprint, lengths)

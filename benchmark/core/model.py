@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from benchmark.core.parts import Hallucinator, Learner
-from benchmark.core.support import Classifier, Support
+from benchmark.core.support import Classifier, Support, each_episode
 
 
 def augment(support: Support, hallucinator: Hallucinator, rng: torch.Generator) -> Support:
@@ -24,7 +24,7 @@ def augment(support: Support, hallucinator: Hallucinator, rng: torch.Generator) 
     labels = np.arange(support.ways)
     order = np.argsort(np.concatenate([labels.repeat(support.counts), labels.repeat(missing)]), kind="stable")
     rows = torch.cat([support.x, made], dim=1).index_select(1, support.on_device(order))
-    return replace(support, x=rows, counts=support.counts + missing)
+    return replace(support, x=rows, counts=support.counts + missing, views=1)
 
 
 class Model(nn.Module):
@@ -73,8 +73,4 @@ class Model(nn.Module):
                 self.learner.fit_images(encoder if is_trained else copy.deepcopy(encoder).requires_grad_(), episode)
                 for episode in map(support.episode, range(len(support.x)))
             ]
-
-        def classify_each(queries: Tensor) -> Tensor:
-            return torch.cat([classify(each) for classify, each in zip(classifiers, queries.split(1), strict=True)])
-
-        return classify_each
+        return each_episode(classifiers)

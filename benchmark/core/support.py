@@ -1,6 +1,6 @@
 """Labelled examples for a batch of tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +15,11 @@ from benchmark.runtime.compute import on_device
 
 #: Maps queries [episodes, queries, dim] to scores [episodes, queries, ways]; their softmax is p(class).
 Classifier = Callable[[Tensor], Tensor]
+
+
+def each_episode(classifiers: Sequence[Classifier]) -> Classifier:
+    """One classifier for a batch, from those of its episodes."""
+    return lambda queries: torch.cat([one(own) for one, own in zip(classifiers, queries.split(1), strict=True)])
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Support:
     validation: "Support | None" = None
     #: Each example is this many consecutive rows: its plain view, then random ones.
     views: int = 1
+    #: How long the text features were before they got unit length, [episodes, ways], if that is known.
+    text_lengths: Tensor | None = None
 
     @property
     def ways(self) -> int:
@@ -69,7 +76,7 @@ class Support:
 
     def episode(self, number: int) -> "Support":
         """A batch of one."""
-        fields = {name: getattr(self, name) for name in ("x", "base_classes", "text", "sentences")}
+        fields = {name: getattr(self, name) for name in ("x", "base_classes", "text", "text_lengths", "sentences")}
         return replace(
             self, **{name: value[number : number + 1] for name, value in fields.items() if value is not None}
         )

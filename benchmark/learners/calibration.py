@@ -10,7 +10,7 @@ from benchmark.core.base import Base
 from benchmark.core.bounds import ExampleCount, Power, Weight
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
-from benchmark.core.support import Classifier, Support
+from benchmark.core.support import Classifier, Support, each_episode
 from benchmark.learners.layers import centre_of, nearness, signed_power
 from benchmark.learners.logistic import LogisticRegression
 
@@ -78,7 +78,6 @@ class DistributionCalibration(Learner):
 
     def fit(self, support: Support) -> Classifier:
         support = support.capped(self.draws)
-        fitted = [self._fit_one(x, support.counts.tolist()) for x in signed_power(support.x, self.power)]
-        return lambda queries: torch.cat(
-            [classify(each) for classify, each in zip(fitted, signed_power(queries, self.power).split(1), strict=True)]
-        )
+        counts = support.counts.tolist()
+        classify = each_episode([self._fit_one(x, counts) for x in signed_power(support.x, self.power)])
+        return lambda queries: classify(signed_power(queries, self.power))

@@ -47,6 +47,11 @@ class Scale(nn.Module):
         return x * self.log.exp()
 
 
+def unit(x: Tensor) -> Tensor:
+    """Of unit length, however small the features are."""
+    return nn.functional.normalize(x, dim=-1, eps=1e-30)
+
+
 def nearness(queries: Tensor, centres: Tensor) -> Tensor:
     """[episodes, queries, centres]: minus the squared distance, up to a constant for each query."""
     return torch.baddbmm(-centres.square().sum(-1)[:, None], queries, centres.mT, alpha=2)

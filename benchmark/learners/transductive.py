@@ -1,9 +1,10 @@
 """Learners that use a task's unlabelled queries together."""
 
 import math
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,10 +18,11 @@ _SINKHORN_ROUNDS = 30
 
 
 class _Transductive(Learner):
-    standardised = True
     transductive: ClassVar[bool] = True
     differentiable: ClassVar[bool] = False
 
+    #: False keeps the features' own origin, as the authors do.
+    standardised: bool = True  # type: ignore[misc]
     #: Features are raised to this power and scaled to unit length.
     power: Power = 1.0
     #: Examples kept of each large class.
@@ -75,6 +77,28 @@ class Tim(_Transductive):
             weights.grad = torch.baddbmm(slopes.sum(-1, keepdim=True) * weights, slopes, x, beta=-1)
             optimiser.step()
         return scores()[..., sizes[0] :].mT
+
+
+class AlphaTim(Tim):
+    """Alpha-TIM (Veilleux et al. 2021): Tsallis entropies mind less if the queries' classes are unequal."""
+
+    stage = Stage("alpha tim", 1)
+
+    inner_steps: Steps = 1000
+    support_weight: Weight = 1.0
+    confidence_weight: Weight = 1.0
+    #: None takes the authors': 2 at one shot, 7 from five, and 5 between.
+    alpha: Annotated[float, Field(gt=1, le=100)] | None = None
+
+    def slopes(self, support: Support, of_support: Tensor, of_queries: Tensor) -> tuple[Tensor, Tensor]:
+        shots = support.counts.mean()
+        alpha = self.alpha or (2.0 if shots < 2 else 5.0 if shots < 5 else 7.0)
+        chances = of_queries.exp()
+        # Powers too small for a normal float32 would slow every later product.
+        powers = (alpha * of_queries).clamp(min=-60).exp()
+        by_query = chances * chances.mean(-1, keepdim=True) ** (alpha - 1) - self.confidence_weight * powers
+        by_query *= alpha / (alpha - 1) / chances.shape[-1]
+        return -self.support_weight * support.targets.T.expand_as(of_support), by_query
 
 
 class PtMap(_Transductive):

@@ -16,6 +16,7 @@ from benchmark.core.identity import differences
 from benchmark.core.model import augment
 from benchmark.core.parts import Part
 from benchmark.core.settings import changed, configured
+from benchmark.learners.adapting import Lora
 from benchmark.learners.l2l import Learn2Learn, why_unavailable
 from benchmark.learners.nearest import NearestMean
 from benchmark.learners.scikit import Scikit
@@ -73,7 +74,8 @@ def test_every_built_in_part_has_a_stage_of_its_own():
     assert len({kind.stage.name for kind in KINDS}) == len(KINDS)
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+# LoRA needs attention layers, so test_foundation.py holds its output.
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind is not Lora], ids=lambda kind: kind.__name__)
 def test_a_part_keeps_its_output(kind, golden):
     if kind is Learn2Learn and why_unavailable():
         pytest.skip("learn2learn is not installed")

@@ -39,7 +39,7 @@ def scores(method, values, base_classes=12):
     """Of a task of unequal classes, with the untrained model."""
     inputs, sizes = Rows(values), np.full(base_classes, 28)
     base = Base(inputs, Groups(np.arange(sizes.sum()), sizes), values.shape[1], 5, 2)
-    method = configured(method, {"generator_steps": 5, "centroids": 3, "draws": 60})
+    method = configured(method, {"generator_steps": 5, "centroids": 3, "draws": 60, "inner_steps": 25})
     with seeded("units"):
         parts = [part and part.built_for_run(base) for part in (method.learner, method.hallucinator)]
         for part in filter(None, parts):

@@ -4,6 +4,8 @@ Tensors on torch's `meta` device have no values. So a step fails there if it rea
 mixes in a tensor that was left on the CPU.
 """
 
+from dataclasses import replace
+
 import pytest
 import torch
 from helpers import blobs_base, random_task
@@ -28,6 +30,6 @@ def test_a_training_step_never_waits_for_a_value(method):
     support, queries = random_task([2, 2, 2] if method.learner.fixed_ways else [1, 3, 2])
     x = support.x.to("meta").requires_grad_()
     with Compute(torch.device("meta")).active():
-        scores = model.fit(support.with_x(x), torch.Generator())(queries.to("meta"))
+        scores = model.fit(replace(support, x=x, text=x[:, :3]), torch.Generator())(queries.to("meta"))
         F.cross_entropy(scores[0], torch.zeros(4, dtype=torch.long, device="meta")).backward()
     assert (scores.device.type, scores.shape) == ("meta", (2, 4, 3))
