@@ -18,16 +18,12 @@ from benchmark.plugins.registry import Registry
 
 
 def failures(method):
-    return {
-        finding.check: finding.detail
-        for finding in check_method(configured(method, {"inner_steps": 5, "inner_epochs": 5}))
-        if finding.status == "failed"
-    }
+    return {finding.check: finding.detail for finding in check_method(method) if finding.status == "failed"}
 
 
 @pytest.mark.parametrize("method", Registry().methods.values(), ids=lambda method: method.name)
 def test_every_method_keeps_the_contract(method):
-    findings = check_method(method)
+    findings = check_method(configured(method, {"inner_steps": 5, "inner_epochs": 5}))
     assert not [finding for finding in findings if finding.status == "failed"]
     # The made-up backbone has no attention for LoRA to adapt.
     assert method.unavailable or method.name == "lora" or sum(finding.status == "passed" for finding in findings) >= 9
