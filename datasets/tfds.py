@@ -49,7 +49,15 @@ def load(location: Location) -> Catalog:
     copy = prepared.copy(Classes(distinct, (0, 0, len(names))), list(range(len(names))), distinct=True)
     found = copy.catalog(f"tfds:{options['name']}")
     catalog = own.own_catalog(
-        found.name, found.classes, found.sizes, found.examples, found.content, options, tested_only=location.tested_only
+        found.name,
+        found.classes,
+        found.sizes,
+        found.examples,
+        found.content,
+        options,
+        None,
+        copy.sides,
+        location.tested_only,
     )
     name_of = dict(zip(distinct, names, strict=True))
     wordnet = all(re.fullmatch(r"n\d{8}", name) for name in names)

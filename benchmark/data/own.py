@@ -53,7 +53,7 @@ def own_catalog(
     catalog.require(used, catalog.sizes[used], _FEWEST, "examples (data.min_examples leaves out smaller ones)")
     counts = ", ".join(f"{len(part)} {side}" for side, part in zip(SPLITS, parts, strict=True))
     notes = [f"Classes: {counts}, {how}; --set data.split=TRAIN,VAL,TEST changes this."]
-    if sides is not None and len(sides) and not _are_apart(placed or {}):
+    if sides is not None and len(sides) and not (placed and _are_apart(placed)):
         catalog, more = _with_sides(catalog, sides, used)
         notes += more
     if left_out := sorted(set(classes).difference(*parts)):

@@ -13,7 +13,16 @@ import pyarrow
 from numpy.typing import NDArray
 from pyarrow import feather, parquet
 
-from benchmark.data.formats.table import Table, as_texts, checked_table, column_key, in_role, place_of, require_size
+from benchmark.data.formats.table import (
+    OPTIONS,
+    Table,
+    as_texts,
+    checked_table,
+    column_key,
+    in_role,
+    place_of,
+    require_size,
+)
 from benchmark.errors import UserError, listing
 
 #: Values that are parsed at a time.
@@ -21,10 +30,11 @@ CHUNK = 1 << 22
 # What pandas and R call a saved index.
 _INDEX = re.compile(r"unnamed: \d+|__index_level_\d+__|")
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-#: As Python, NumPy, torch, JSON and databases print one; or three bare numbers or more.
-_VECTOR = re.compile(
-    rf"\s*(\w*[\[({{]+\s*(np\.\w+\()?{_NUMBER}\)?[\s,;]|({_NUMBER}([\s;|]+|,\s*(?!\d{{3}}\b))){{2}}[-+.\d])"
-)
+#: The start of one in brackets, as Python, NumPy, torch, JSON and databases print it.
+_BRACKETED = re.compile(rf"\s*\w*[\[({{]+\s*(np\.\w+\()?{_NUMBER}\)?[\s,;]")
+#: Three bare numbers or more, parted alike, that are not one number in groups of thousands.
+_BARE = re.compile(rf"\s*{_NUMBER}([ ,;|]) *(?!\d{{3}}\b){_NUMBER}\1 *[-+.\d]")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9].*")
 _WRAPPING = re.compile(r"np\.\w+|^\s*\w+\(|,\s*\w+=.*|[\[\](){},;|]")
 
 
@@ -44,10 +54,10 @@ def find_columns(path: Path, first: Mapping[str, Any], options: Mapping[str, str
     names = [name for name in first if column_key(name) not in ignored]
     vectors = [name for name in names if _is_vector(first[name])]
     roles = {role: in_role(role, set(names).difference(vectors), options) for role in ("label", "split", "id")}
-    # Beside the labels, `y` or `target` may be a feature.
-    roles["label"][1:] = [name for name in roles["label"][1:] if re.search("class|label|categ", column_key(name))]
-    if "label" in ignored and "x" in map(column_key, names):
-        roles["label"] = [name for name in roles["label"] if column_key(name) != "y"]
+    # `y` or `target` is a feature if it has a fraction, or stands beside other labels.
+    named = [name for name in roles["label"] if re.search("class|label|categ", column_key(name))]
+    if options["label"] == OPTIONS["label"]:
+        roles["label"] = named or [name for name in roles["label"] if not _FRACTION.fullmatch(str(first[name]))][:1]
     roles["id"] = [name for name in roles["id"] if name not in roles["label"]]
     roles["id"] += [name for name in names if _INDEX.fullmatch(column_key(name))]
     texts = {role: found[0] for role, found in roles.items() if found}
@@ -55,14 +65,15 @@ def find_columns(path: Path, first: Mapping[str, Any], options: Mapping[str, str
     features = [name for name in names if name not in taken]
     if not features:
         raise UserError(f"{path} has no columns of features; it has {listing(map(repr, first))}.")
-    if not vectors:
-        return Columns(features, texts, False, ())
-    chosen = in_role("features", vectors, options) or vectors
+    scalars = [name for name in features if name not in vectors]
+    # A box or a colour may stand beside a column for each feature.
+    wide = [name for name in vectors if len(re.findall(_NUMBER, str(np.ravel(first[name]).tolist()))) >= len(scalars)]
+    chosen = in_role("features", vectors, options) or wide
     if len(chosen) > 1:
         raise UserError(f"{path} has several columns of vectors: {listing(chosen)}. Leave one, with --set data.ignore.")
-    features.remove(chosen[0])
-    note = f"The features are the vectors in {chosen[0]}. These columns were left out: {listing(features)}."
-    return Columns(chosen, texts, True, (note,) * bool(features))
+    left_out = [name for name in features if name not in (chosen or scalars)]
+    note = f"The features are in {listing(chosen or scalars, 3)}. These columns were left out: {listing(left_out)}."
+    return Columns(chosen or scalars, texts, bool(chosen), (note,) * bool(left_out))
 
 
 def require_distinct(path: Path, header: Iterable[str]) -> None:
@@ -72,7 +83,7 @@ def require_distinct(path: Path, header: Iterable[str]) -> None:
 
 def _is_vector(cell: Any) -> bool:
     if isinstance(cell, str):
-        return bool(_VECTOR.match(cell))
+        return bool(_BRACKETED.match(cell) or _BARE.match(cell))
     return isinstance(cell, list | np.ndarray) and np.asarray(cell[:1]).dtype.kind in "fiuO"
 
 

@@ -2,9 +2,10 @@
 
 import json
 import re
+import unicodedata
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -174,6 +175,9 @@ def _doubts(table: Table, classes: list[str]) -> list[str]:
     if table.columns and len(suspects) and whole.mean() < 0.5:
         names = listing(table.columns[place] for place in suspects)
         doubts.append(f"Columns of whole numbers were read as features: {names}; data.ignore leaves them out.")
-    if len({name.lower() for name in classes}) < len(classes):
-        doubts.append("Some labels differ only in upper and lower case; each spelling is a class.")
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".,;\0")].append(repr(name))
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        doubts.append(f"Some labels differ only in case or spelling, and each is a class: {listing(alike, 3)}.")
     return doubts

@@ -93,6 +93,8 @@ class Copy:
     sizes: Ints
     images: Images
     content: str
+    #: For each row, its side's place in `SPLITS`, where the copy has a split of its examples.
+    sides: Ints | None = None
 
     @classmethod
     def by_content(cls, classes: Classes, sizes: Ints, images: Images, hashes: Hashes) -> "Copy":

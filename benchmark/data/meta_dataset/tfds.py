@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from benchmark.data.formats.records import ArrayRecordFile, RecordFile, TFRecordFile, index_records
 from benchmark.data.meta_dataset.source_catalog import Classes, Copy
+from benchmark.data.names import SPLIT_NAMES, SPLITS
 from benchmark.data.reading import read_json, read_lines, reading
 from benchmark.data.views import Chained, Selection
 from benchmark.errors import UserError, listing
@@ -141,8 +142,12 @@ class Prepared:
             raise UserError(f"{self.folder} has {len(labels)} classes, but a record has the label {highest}.")
         rows = np.flatnonzero(given >= 0)  # Some test splits have no labels.
         numbers, hashes = np.argsort(labels)[given[rows]], hashes[rows]
-        order = np.lexsort((hashes, numbers))
+        side_of = [
+            SPLITS.index(SPLIT_NAMES[s.name]) if s.name in SPLIT_NAMES else len(SPLITS) for s in self.info.splits
+        ]
+        sides = np.repeat(side_of, [sum(split.shard_lengths) for split in self.info.splits])[rows]
+        order = np.lexsort((sides, hashes, numbers))
         if distinct:
             order = order[(np.diff(numbers[order], prepend=-1) != 0) | (hashes[order] != np.roll(hashes[order], 1))]
         sizes = np.bincount(numbers[order], minlength=len(labels))
-        return Copy(classes, sizes, Selection(self.records, rows[order]), digest(hashes[order]))
+        return Copy(classes, sizes, Selection(self.records, rows[order]), digest(hashes[order]), sides[order])

@@ -89,6 +89,8 @@ WRITERS = {
     "tensor.csv": as_text(torch.from_numpy),
     "spaces.csv": as_text(lambda row: " ".join(map(str, row))),
     "commas.csv.gz": as_text(lambda row: ",".join(map(str, row))),
+    "box.csv": lambda p: pd.DataFrame(X).assign(label=Y, box="[1, 2, 3, 4]").to_csv(p),
+    "y.csv": lambda p: pd.DataFrame(X + 0.0, columns=[*"vwxyz"]).assign(target=Y).to_csv(p),
     "class.csv": lambda p: pd.DataFrame(X).assign(Class=Y).to_csv(p),
     "savetxt.txt": lambda p: np.savetxt(p, np.c_[Y, X], ["%d", *["%.3e"] * 5], header="label a b c d e"),
 }

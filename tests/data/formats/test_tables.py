@@ -114,6 +114,17 @@ def test_the_decimal_option_settles_doubt():
         read("label;a\nx;0.5", decimal="comma")
 
 
+def test_spaces_that_group_thousands_make_no_vector():
+    assert read("label;a;b\nx;1\u00a0200\u00a0300,5;0,5").values.tolist() == [[1200300.5, 0.5]]
+
+
+def test_labels_that_are_nearly_the_same_are_named(make_frame):
+    frame = make_frame()
+    frame.loc[:1, "label"] = "CAFÉ 00."
+    frame.to_csv("t.csv")
+    assert "'CAFÉ 00.' and 'café 00'" in load("t.csv").notes[-1]
+
+
 def test_labels_stay_text():
     assert read("label,a\n007,1\n7,1\nNA,1\n1e3,1").texts["label"] == ["007", "7", "NA", "1e3"]
 

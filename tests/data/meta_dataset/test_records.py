@@ -142,6 +142,17 @@ def test_a_stock_builder_serves_as_its_source(root, tmp_path, name, builder, cla
     assert load_tfds(builder, root).identities(range(count)) == native.identities(range(count))
 
 
+def test_a_prepared_set_keeps_its_sides(root):
+    splits = {
+        side: [forms.example(forms.coded(n, index), n) for n in range(3)]
+        for index, side in enumerate(["test", "train"])
+    }
+    forms.prepared(root / "shapes/1.0.0", "shapes", splits, 3)
+    catalog = load_tfds("shapes", root)
+    codes = [code for each in forms.codes(catalog).values() for code in each]
+    assert [codes[row] for row in catalog.sides.test] == [(0, 0), (1, 0), (2, 0)]
+
+
 def test_a_prepared_set_runs_from_the_usual_folder(cli, tmp_path):
     for config in ("plain", "fancy"):
         folder = tmp_path / f"usual/shapes/{config}/1.0.0"
