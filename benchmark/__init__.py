@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from benchmark.api import check as check
     from benchmark.api import export as export
     from benchmark.api import fit as fit
+    from benchmark.api import load as load
     from benchmark.api import rerun as rerun
     from benchmark.api import run as run
     from benchmark.core.base import Base as Base
@@ -38,6 +39,7 @@ _HOMES = {
     "check": "api",
     "export": "api",
     "fit": "api",
+    "load": "api",
     "Protocol": "protocols.protocol",
     "Episodes": "protocols.episodes",
     "rerun": "api",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from benchmark.core.method import Method
     from benchmark.data.dataset import Dataset
     from benchmark.prediction.examples import Labelled
+    from benchmark.prediction.fitting import Fitted
     from benchmark.prediction.predictor import Predictor
     from benchmark.running.rerun import Reproduction
 
@@ -97,15 +98,54 @@ def available(
     return pd.DataFrame(inventory(kind, Changes.of({"plugins": plugins}).plugins))
 
 
-@_with_options(("backbone", "seed", "settings", "plugins", "data_root", "download", "device", "cache"))
-def fit(method: "str | Method", examples: "Labelled", *, train_on: Place | None = None, **options: Any) -> "Predictor":
-    """Fit a method to a folder of class folders, a table's file, or `(features, labels)`.
+@_with_options(("backbone", "seed", "settings", "tune", "plugins", "data_root", "download", "device", "cache"))
+def fit(
+    *given: Any,
+    examples: "Labelled | None" = None,
+    method: "str | Method | Sequence[str | Method] | None" = None,
+    train_on: Place | None = None,
+    output: Place | None = None,
+    force: bool = False,
+    **options: Any,
+) -> "Fitted":
+    """The best classifier for labelled examples: `fit(examples)`, `fit(method, examples)` or `fit(features, labels)`.
 
-    `train_on` gives a meta-trained method its base classes: a data set's name, a folder or a table.
+    `examples` is a folder of class folders, a table's file, or `(features, labels)`. `method` narrows the choice.
+    `train_on` gives base classes: a data set's name, a folder or a table. `output` is a folder to save it in, and
+    `force` replaces a model there.
     """
-    from benchmark.prediction.predictor import Predictor
+    from benchmark.core.method import Method
+    from benchmark.prediction import fitting, model_folder
+    from benchmark.prediction.examples import path_of
 
-    return Predictor(method, examples, train_on, **options)
+    if examples is not None:
+        given = (*given, examples)
+    if len(given) == 2:
+        first = given[0][0] if isinstance(given[0], list | tuple) and given[0] else given[0]
+        if not isinstance(first, str | Method):
+            given = (given,)
+        elif method is None:
+            method, given = given[0], given[1:]
+    if len(given) != 1:
+        raise TypeError("Call fit(examples), fit(method, examples) or fit(features, labels).")
+    if output is not None:
+        source = path_of(given[0]) if isinstance(given[0], str | Path) else None
+        model_folder.check_folder(Path(output).expanduser(), source, force)
+    fitted = fitting.fit(given[0], train_on, method=method, **options)
+    if output is not None:
+        fitted.save(output, force)
+    return fitted
+
+
+@_with_options(("settings", "plugins", "device", "cache"))
+def load(model: Place, *, method: "Method | None" = None, backbone: Place | None = None, **options: Any) -> "Predictor":
+    """A classifier that `fit` saved.
+
+    `method` is needed only if it was fitted with an object, and `backbone` only if that was a file and has moved.
+    """
+    from benchmark.prediction import model_folder
+
+    return model_folder.load(Path(model).expanduser(), method, None if backbone is None else str(backbone), **options)
 
 
 @_with_options(WHEREABOUTS)

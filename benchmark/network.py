@@ -52,7 +52,8 @@ class Network:
         kinds = {self.build, *map(type, encoder.network.modules())}
         layers = sorted(getattr(kind, "__qualname__", "") for kind in kinds if is_from_library(kind))
         code = code_of(*(kind for kind in kinds if not is_from_library(kind)))
-        return Backbone.of(self.name, encoder, self._exposure(encoder, catalogs), (code, layers))
+        # One file may make several networks of the same weights and layers, so the name counts too.
+        return Backbone.of(self.name, encoder, self._exposure(encoder, catalogs), (code, layers, self.name))
 
     def _exposure(self, encoder: Encoder, catalogs: Sequence[Catalog]) -> Exposure:
         """A claim that cannot be held against the data earns no clean track."""

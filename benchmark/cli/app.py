@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from benchmark.cli import cache, check, compare, data, export, figures, leaderboard, listing, predict, rerun, run
+from benchmark.cli import cache, check, compare, data, export, figures, fit, leaderboard, listing, predict, rerun, run
 from benchmark.errors import UserError
 from benchmark.runtime.process import set_up_own_process
 from benchmark.runtime.progress import log
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (run, leaderboard, compare, figures, export, listing, check, predict, rerun, cache):
+for module in (run, leaderboard, compare, figures, export, listing, check, fit, predict, rerun, cache):
     app.command("list" if module is listing else module.__name__.rpartition(".")[2])(module.command)
 app.add_typer(data.app, name="data")
 

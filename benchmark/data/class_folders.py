@@ -159,8 +159,3 @@ def _listed(
     notes = [f"The labels are from {listing(path.name for path in found)}."] * bool(found)
     notes += [note for listed in found.values() for note in listed.notes]
     return [example for listed in found.values() for example in listed.examples], notes, list(found)
-
-
-def checked_content(paths: list[str], cache: Cache) -> str:
-    """The images' digest. Any that cannot be read are named."""
-    return digest(checked_hashes(paths, cache))

@@ -33,9 +33,13 @@ class Photos(ImageFiles):
     def open(self, row: int) -> Image.Image:
         if self.levels is None or (values := _deep(self.paths[row])) is None:
             return super().open(row)
-        low, high = self.levels
-        scaled = (np.nan_to_num(values.astype(np.float32), nan=low).clip(low, high) - low) * (255 / (high - low))
-        return Image.fromarray(scaled.round().astype(np.uint8))
+        return scaled(values, self.levels)
+
+
+def scaled(values: NDArray[Any], levels: Levels) -> Image.Image:
+    low, high = levels
+    greys = (np.nan_to_num(values.astype(np.float32), nan=low).clip(low, high) - low) * (255 / (high - low))
+    return Image.fromarray(greys.round().astype(np.uint8))
 
 
 def _deep(path: AnyPath) -> NDArray[Any] | None:

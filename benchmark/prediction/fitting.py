@@ -1,97 +1,133 @@
-"""Training a method for prediction: on stated base classes, or with the user's examples alone."""
+"""From labelled examples to the best classifier for them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmark.backbones.features import Features
-from benchmark.core.base import Base
-from benchmark.core.method import Method
-from benchmark.data.catalog import Catalog, Embeddings
-from benchmark.data.dataset import Dataset
-from benchmark.errors import Unsupported, UserError
+from benchmark.backbones.marks import marks_of
+from benchmark.core.settings import under
+from benchmark.data import own
+from benchmark.errors import UserError, listing
 from benchmark.plugins.registry import Registry
-from benchmark.protocols.curriculum import Curriculum
-from benchmark.protocols.protocol import Protocol
-from benchmark.running.job import Job
+from benchmark.prediction import model_folder
+from benchmark.prediction.contest import Contest, Entrant
+from benchmark.prediction.embedding import beside_base_classes, by_each_backbone, trains_on_examples
+from benchmark.prediction.estimate import losses
+from benchmark.prediction.examples import OPTIONS, Examples, Labelled, read_examples
+from benchmark.prediction.findings import Findings
+from benchmark.prediction.folds import Folds, draw_folds, held_out, spare
+from benchmark.prediction.page import render
+from benchmark.prediction.predictor import Calibration, Predictor
+from benchmark.prediction.queries import ImageReader, RowReader
 from benchmark.running.planning import check_keys, setups_of
+from benchmark.running.stock import Stock
+from benchmark.running.study import Study
 from benchmark.running.sweep import open_study
-from benchmark.running.workbench import Workbench
-from benchmark.training.fitness import refuse_if_unfit
-from benchmark.training.search import best_trained
-from benchmark.training.trainer import Trained, Trainer
+from benchmark.runtime.progress import log
+from benchmark.storage.usage import in_use
 
-_NEEDS_BASE = (
-    "it is meta-trained, so it needs base classes. Add --train-on with a data set's name, or a folder or table "
-    "of other classes; or choose a method with nothing to train, such as simpleshot or logreg"
-)
+_ONE_EACH = "Every class has one example, so none can be held out"
 
 
-class _OwnBench(Workbench):
-    def curriculum(self, part: Protocol) -> Curriculum:
-        """With no other classes given, the user's examples stand in for the base classes. None is held out."""
-        catalog, classes = self.catalog, np.arange(len(self.catalog.classes))
-        return Curriculum(
-            catalog, part.seed, classes, catalog.groups(classes), None, (len(classes), int(catalog.sizes.min()))
-        )
+@dataclass(frozen=True, repr=False, eq=False)
+class Fitted(Predictor):
+    """A predictor that still has its examples, so it can report on them and be saved."""
+
+    _findings: Findings
+    _settings: dict[str, str]
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """The content of `report.json`."""
+        with self.compute.active():
+            return self._findings.report()
+
+    def save(self, folder: str | Path, force: bool = False) -> Path:
+        """Write the model, `report.html` and `report.json`. `force` replaces an earlier model."""
+        findings, path = self._findings, Path(folder).expanduser()
+        model_folder.check_folder(path, findings.examples.path, force)
+        with self.compute.active():
+            page = render(self.report, findings)
+            model_folder.save(path, self, findings.winner.embedded, findings.folds, self._settings, self.report, page)
+        return path
 
 
-class _NoTasks(Protocol):
-    name = "episodic"
-
-    def draw(self) -> list[Any]:
-        return []
-
-
-def trained_model(
-    method: str | Method, own: Catalog, train_on: str | Path | None, options: dict[str, Any]
-) -> tuple[Trained, Features]:
-    """The model, trained as `run` would train it on the base classes, and their features."""
-    is_table = isinstance(own.examples, Embeddings)
-    if is_table and options.get("backbone"):
-        raise UserError("The examples are features already: drop --backbone.")
-    if not (is_table or options.get("backbone") or train_on):
-        raise UserError(
-            "Images need a backbone. Add --backbone vit_small_patch14_dinov2.lvd142m (pretrained; a download), "
-            "--backbone conv4 (trained here on your examples), or --train-on with other classes."
-        )
-    registry = open_study(**options)[1].registry
-    like = registry.dataset("features" if is_table else "folder")
-    examples = Dataset("examples", "", lambda _: own, ("episodic",), like.backbone, like.recipe, like.options)
-    study, runner = open_study(
-        method=method, **options | (_source(train_on, registry) if train_on else {"dataset": examples})
+def fit(examples: Labelled, train_on: str | Path | None, **options: Any) -> Fitted:
+    study, runner = open_study(**options)
+    stock, settings = runner.stock, study.changes.settings
+    if len(study.grid.seed) > 1:
+        raise UserError("A model is fitted with one seed.")
+    stock.registry.method_names(study.grid.method)  # A misspelt name is refused before any file is read.
+    for broken in stock.registry.broken:
+        log.warning("The plugin %s is broken: %s", broken.source, broken.error)
+    with in_use(stock.cache), runner.compute.active():
+        reading = OPTIONS | under("data", settings)
+        given = read_examples(examples, reading, stock.cache)
+        for note in given.catalog.notes:
+            log.warning(note)
+        if train_on:
+            study = replace(study, grid=study.grid.model_copy(update={"dataset": (_named(train_on, stock.registry),)}))
+        findings = _contested(given, study, stock, bool(train_on))
+        winner, dim = findings.winner, findings.winner.embedded.features.dim
+        calibration = Calibration.of(winner.candidate, findings.folds, winner.trial)
+    backbone = winner.embedded.backbone
+    reader = (
+        ImageReader(backbone, dim, given.levels, stock.cache) if backbone else RowReader(dim, given.columns, reading)
     )
-    (setup,) = setups_of(study, runner.registry)
-    check_keys(study, runner.registry, study.grid.method, [setup, replace(setup, dataset=like.name)])
-    job = Job(setup, study.grid.method[0], study.grid.seed[0], study.changes)
-    chosen = runner.method(job)
-    if train_on and chosen.learner.fixed_ways:
-        shape = {"ways": len(own.classes), "shots": (int(own.sizes.min()),)}
-        setup = replace(setup, tasks=setup.tasks.model_copy(update=shape))
-    bench = (Workbench if train_on else _OwnBench)(setup, runner.stock, runner.stock.cache.root)
-    if not train_on:
-        bench.kind = _NoTasks
-    typical = np.median(own.sizes)
-    part = min(bench.protocol(job.seed).parts(), key=lambda part: abs((part.shape or (0, 0))[1] - typical))
-    curriculum = bench.curriculum(part)
-    if not train_on and chosen.training.steps:
-        _refuse_if_meta_trained(chosen, curriculum, bench.features)
-    refuse_if_unfit(chosen, part, end_to_end=False)
-    return best_trained(Trainer(curriculum, bench.training_features), chosen), bench.features
+    classes = list(given.catalog.classes)
+    return Fitted(classes, winner.candidate, calibration, reader, runner.compute, findings, dict(settings))
 
 
-def _source(train_on: str | Path, registry: Registry) -> dict[str, Any]:
-    """The job's options for a data set's name, or else for a path."""
+def _contested(examples: Examples, study: Study, stock: Stock, has_base: bool) -> Findings:
+    if study.grid.backbone and not examples.are_images:
+        raise UserError("The examples are features already: drop --backbone.")
+    seed = study.grid.seed[0]
+    # A backbone knows the images that it was trained on, so only others can test it.
+    unseen = spare(examples.labels, seed) if trains_on_examples(study) and not has_base else None
+    folds = draw_folds(examples.labels, seed, unseen)
+    contest = Contest(study, stock, folds)
+    _check_settings(examples, study, stock.registry, [method.name for method in contest.methods], has_base)
+    if not folds and (not study.grid.method or len(study.grid.backbone) > 1 or study.changes.tune):
+        raise UserError(f"{_ONE_EACH} to choose on. Add examples, or name one method: --method recommended.")
+    each = beside_base_classes(examples, study, stock) if has_base else by_each_backbone(examples, study, stock, unseen)
+    for embedded in each:
+        contest.enter(embedded)
+    entrants = contest.entrants()
+    winner = entrants[int(np.argmin(losses([each.trial for each in entrants if each.trial]))) if folds else 0]
+    for caveat in (caveats := _caveats(examples, winner, folds)):
+        log.warning(caveat)
+    return Findings(examples, entrants, winner, folds, [*examples.catalog.notes, *caveats])
+
+
+def _named(train_on: str | Path, registry: Registry) -> str:
+    """A data set's name, or else a path."""
     path = Path(train_on).expanduser()
     if isinstance(train_on, str) and (train_on in registry.datasets or not path.exists()):
-        return {"dataset": registry.dataset(train_on).name}
-    return {"dataset": [f"{'folder' if path.is_dir() else 'features'}:{path}"]}
+        return registry.dataset(train_on).name
+    return f"{'folder' if path.is_dir() else 'features'}:{path}"
 
 
-def _refuse_if_meta_trained(method: Method, curriculum: Curriculum, features: Features) -> None:
-    base = Base(features, curriculum.rows, features.dim, *(curriculum.shape or ()))
-    parts = [part.built(base) for part in (method.learner, method.hallucinator if method.retrain else None) if part]
-    if any(parameter.requires_grad for part in parts for parameter in part.parameters()):
-        raise Unsupported(_NEEDS_BASE)
+def _check_settings(examples: Examples, study: Study, registry: Registry, methods: list[str], has_base: bool) -> None:
+    setup, *_ = setups_of(study, registry)
+    like = replace(setup, dataset="folder" if examples.are_images else "features")
+    check_keys(study, registry, methods, [like, setup] if has_base else [like])
+    if not has_base and (idle := [key for key in under("data", study.changes.settings) if key in own.OPTIONS]):
+        raise UserError(f"data.{idle[0]} is for splitting classes, and here all of them are used.")
+
+
+def _caveats(examples: Examples, winner: Entrant, folds: Folds) -> list[str]:
+    """Whatever makes the estimate, `confidence` or `known` less than it seems."""
+    catalog, features, bench = examples.catalog, winner.embedded.features, winner.embedded.bench
+    if not folds:
+        return [f"{_ONE_EACH}: there is no estimate, and `confidence` and `known` are rough guesses."]
+    caveats = []
+    if alone := [name for name, size in zip(catalog.classes, catalog.sizes, strict=True) if size == 1]:
+        caveats.append(f"Classes with one example can be predicted, but are not in the estimate: {listing(alone)}.")
+    marks = features.exposure.marks
+    seen = len(marks) and np.isin(marks_of(catalog, held_out(folds), features.cache), marks).any()
+    if seen or (bench and examples.path and bench.setup.dataset.partition(":")[2] == str(examples.path)):
+        caveats.append("Some of the examples were trained on, so the estimate and `confidence` are too high.")
+    return caveats

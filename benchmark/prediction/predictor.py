@@ -1,89 +1,99 @@
-"""A method fitted to a user's labelled examples, for labelling new ones."""
+"""A classifier for a user's classes."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
-from benchmark.backbones.features import Extracted, Features, Imported
-from benchmark.core.groups import Ints
-from benchmark.core.method import Method
-from benchmark.core.settings import under
-from benchmark.core.solver import checked_scores
-from benchmark.core.support import Support
-from benchmark.data.catalog import Catalog, Embeddings
-from benchmark.data.formats import table
-from benchmark.errors import Unsupported, UserError
-from benchmark.prediction.examples import Labelled, New, labelled, new_images, new_rows
-from benchmark.prediction.fitting import trained_model
-from benchmark.running.study import Study
-from benchmark.runtime import compute
-from benchmark.runtime.progress import track
-from benchmark.storage.cache import Cache
-from benchmark.storage.usage import in_use
+from benchmark.prediction.calibration import Trial, tried, usual_sharpness
+from benchmark.prediction.candidates import Candidate, Scorer
+from benchmark.prediction.familiarity import Familiarity, least_known
+from benchmark.prediction.folds import Folds
+from benchmark.prediction.queries import Batch, ImageReader, New, RowReader
+from benchmark.runtime.compute import Compute
 
-_CHUNK = 1024
+COLUMNS = ("id", "label", "confidence", "known")
 
 
+@dataclass(frozen=True)
+class Calibration:
+    #: The factor on the scores before their softmax.
+    sharpness: float
+    #: The familiarity below which an example is of none of the classes.
+    threshold: float
+
+    @classmethod
+    def of(cls, candidate: Candidate, folds: Folds, trial: Trial | None = None) -> Self:
+        support = candidate.support
+        sharpness = (trial or tried(candidate, folds)).sharpness if folds else usual_sharpness(support.ways)
+        return cls(sharpness, least_known(support, folds))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Predictor:
-    """`benchmark.fit` makes one."""
+    """`benchmark.fit` and `benchmark.load` give one. It takes what it was fitted on: images, or rows of features."""
 
-    def __init__(self, method: str | Method, examples: Labelled, train_on: str | Path | None, **options: Any) -> None:
-        study, name = Study.of(**options), getattr(method, "name", method)
-        self._cache, self._compute = Cache.at(study.execution.cache), compute.choose(study.execution.device)
-        self._reading, seed = table.OPTIONS | under("data", study.changes.settings), study.grid.seed[0]
-        with in_use(self._cache), self._compute.active():
-            self._examples = labelled(examples, self._reading, self._cache)
-            catalog = self._examples.catalog
-            self.classes = list(catalog.classes)
-            if len(self.classes) < 2:
-                raise UserError(f"{catalog.name} has one class, and at least 2 are needed.")
-            try:
-                trained, self._base_features = trained_model(method, catalog, train_on, options)
-                self._model = trained.model
-            except Unsupported as reason:
-                raise UserError(f"{name} cannot be fitted: {reason}.") from reason
-            features = self._features(catalog)
-            if features.dim != self._base_features.dim:
-                raise UserError(f"The examples have {features.dim} features, and {train_on} {self._base_features.dim}.")
-            x = features.take(np.arange(catalog.sizes.sum()))
-            with torch.no_grad(), compute.seeded("fit", seed):
-                self._classify = self._model.fit(Support(x[None], catalog.sizes), compute.generator("fit", seed))
+    classes: list[str]
+    candidate: Candidate
+    calibration: Calibration
+    reader: ImageReader | RowReader
+    compute: Compute
 
-    def _features(self, catalog: Catalog) -> Features:
-        base = self._base_features
-        if isinstance(catalog.examples, Embeddings) != isinstance(base, Imported):
-            raise UserError("The examples and --train-on must both be images, or both tables of features.")
-        return (
-            Extracted(catalog, base.backbone, self._cache)
-            if isinstance(base, Extracted)
-            else Imported(catalog, self._cache)
-        )
-
-    def probabilities(self, new: New) -> pd.DataFrame:
-        """The softmax of the scores: a row for each new example, by path, id or number, and a column for each class."""
-        with in_use(self._cache), self._compute.active(), torch.no_grad(), compute.seeded("predict"):
-            ids, batches = self._batches(new)
-            chances = [checked_scores(self._classify, x[None], len(self.classes))[0].softmax(-1).cpu() for x in batches]
-        return pd.DataFrame(torch.cat(chances).numpy(), pd.Index(ids, name="id"), self.classes)
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.candidate.method.name}, {len(self.classes):,} classes>"
 
     def predict(self, new: New) -> pd.DataFrame:
-        """`id`, `label` and `confidence` for each new example, in the order given."""
-        chances = self.probabilities(new)
-        best = {"label": chances.idxmax(axis=1).to_numpy(), "confidence": chances.max(axis=1).to_numpy(float)}
-        return pd.DataFrame({"id": chances.index} | best)
+        """`id`, `label`, `confidence` and `known` for each new example, in the order given.
 
-    def _batches(self, new: New) -> tuple[list[str], Iterator[Tensor]]:
-        if isinstance(self._base_features, Imported):
-            ids, values = new_rows(new, self._reading, self._examples.columns, self._base_features.dim)
-            return ids, (torch.from_numpy(values[rows]).to(self._compute.device) for rows in self._chunks(len(ids)))
-        ids, catalog = new_images(new, self._cache)
-        return ids, map(self._features(catalog).take, self._chunks(len(ids)))
+        An image that cannot be read has no label and no confidence.
+        """
+        return pd.concat(list(self.stream(new)) or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
 
-    def _chunks(self, count: int) -> Iterable[Ints]:
-        chunks = 1 if self._model.learner.transductive else -(-count // _CHUNK)
-        return track(np.array_split(np.arange(count), chunks), "predict")
+    def stream(self, new: New) -> Iterator[pd.DataFrame]:
+        """As `predict`, in parts as they are ready. Memory does not grow with the number of images."""
+        names = np.array(self.classes, object)
+        for batch, chances in self._chances(new):
+            label, confidence = np.full(len(batch.ids), None, object), np.full(len(batch.ids), np.nan)
+            known = batch.read.copy()
+            if len(batch.x):
+                best, place = chances.max(1)
+                label[batch.read], confidence[batch.read] = names[place.cpu().numpy()], best.cpu().numpy()
+                known[batch.read] = (self.familiarity(batch.x) >= self.calibration.threshold).cpu().numpy()
+            yield pd.DataFrame(dict(zip(COLUMNS, (batch.ids, label, confidence, known), strict=True)))
+
+    def probabilities(self, new: New) -> pd.DataFrame:
+        """A row for each new example, by its id, and a column for each class."""
+        ids, parts = [], [np.empty((0, len(self.classes)), np.float32)]
+        for batch, chances in self._chances(new):
+            ids += batch.ids
+            parts.append(np.full((len(batch.ids), len(self.classes)), np.nan, np.float32))
+            parts[-1][batch.read] = chances.cpu().numpy()
+        return pd.DataFrame(np.concatenate(parts), pd.Index(ids, name="id"), self.classes, copy=False)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.candidate.fitted()
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self.candidate.support)
+
+    def _chances(self, new: New) -> Iterator[tuple[Batch, Tensor]]:
+        """The caller's code runs between batches, so the device is chosen for each one anew."""
+        batches = self._batches(new)
+        while True:
+            with self.compute.active():
+                if (batch := next(batches, None)) is None:
+                    return
+                scores = self.scorer(batch.x) if len(batch.x) else batch.x.new_zeros(0, len(self.classes))
+            yield batch, scores.mul_(self.calibration.sharpness).softmax(1)
+
+    def _batches(self, new: New) -> Iterator[Batch]:
+        if not self.scorer.transductive:
+            yield from self.reader.batches(new)
+        elif batches := list(self.reader.batches(new)):
+            yield Batch.joined(batches)

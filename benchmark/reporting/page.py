@@ -35,6 +35,19 @@ class Section:
     charts: Sequence[Chart] = ()
 
 
+def environment(package: str) -> Environment:
+    """For the templates in a package. Whatever they are given stays text."""
+    return Environment(
+        loader=PackageLoader(package, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
 def render(boards: Sequence[Board], view: View, published: Sequence[Published], only_summary: bool) -> str:
     boards = [board for board in boards if view.main_slots(board)]
     if only_summary:
@@ -53,17 +66,8 @@ def render(boards: Sequence[Board], view: View, published: Sequence[Published], 
     for section in (*summaries, *sections, *others):
         for name, values in section.facets.items():
             facets[name].update(values)
-    environment = Environment(
-        loader=PackageLoader("benchmark.reporting", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
     methods = _methods(boards)
-    return environment.get_template("page.html.jinja").render(
+    return environment("benchmark.reporting").get_template("page.html.jinja").render(
         summaries=summaries,
         boards=sections,
         others=others,

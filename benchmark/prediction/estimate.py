@@ -1,0 +1,53 @@
+"""Choosing among candidates, and an accuracy that the choice does not flatter."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betaincinv
+
+from benchmark.prediction.calibration import Trial
+from benchmark.runtime.digest import random_stream
+
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """In percent, with its 95% interval."""
+
+    accuracy: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, share: float, count: float) -> Self:
+        """Clopper and Pearson's interval, which keeps its width when every example is right. It is rounded outwards."""
+        right, wrong = share * count, (1 - share) * count
+        low = betaincinv(right, wrong + 1, 0.025) if right > 1e-6 else 0
+        high = betaincinv(right + 1, wrong, 0.975) if wrong > 1e-6 else 1
+        return cls(round(100 * share, 1), math.floor(1000 * low) / 10, math.ceil(1000 * high) / 10)
+
+
+def losses(trials: Sequence[Trial]) -> list[float]:
+    """The least wins. Brier's score tells more from few examples than the count of mistakes, and seldom ties."""
+    return [float(trial.weights @ trial.loss) for trial in trials]
+
+
+def estimate_of(trials: Sequence[Trial], winner: int, seed: int) -> Estimate:
+    """The winner's accuracy, less what it owes to having been chosen on the same examples.
+
+    The choice is made again on bootstrap samples, and judged on the examples that each leaves out (Tsamardinos,
+    Greasidou and Borboudakis 2018).
+    """
+    weights, right = trials[winner].weights, np.stack([trial.right for trial in trials]).astype(float)
+    count = len(weights)
+    drawn = random_stream("bootstrap", seed).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    choices = ((drawn * weights) @ np.stack([trial.loss for trial in trials]).T).argmin(1)
+    left_out = (drawn == 0) * weights
+    luck = (left_out * (right[winner] - right[choices])).sum() / max(left_out.sum(), 1e-12)
+    share = np.clip(trials[winner].accuracy - max(luck, 0), 0, 1)
+    # Unequal weights make the examples worth fewer (Kish's effective size).
+    return Estimate.of(float(share), 1 / float(weights @ weights))
