@@ -102,7 +102,9 @@ class Runner:
         whole, validation, models = Evaluation([]), [], []
         training_seconds = evaluation_seconds = Seconds()
         log.info("Running %s on %s", method.name, bench.catalog.name)
-        for part in track(protocol.parts(), method.name):
+        parts = protocol.parts()
+        # A few parts have bars of their own.
+        for part in track(parts, method.name) if len(parts) > 2 else parts:
             trained = best_trained(self._trainer(job, part), method)
             solver = solver_of(trained.model, trained.method, bench.features)
             solver.inputs.ensure(part.rows())
