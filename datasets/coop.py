@@ -172,7 +172,7 @@ DATASETS = [
             *(f"{parent}fgvc-aircraft-2013b/data/images" for parent in ("fgvc_aircraft/", "aircraft/", "")),
             *("fgvc_aircraft/images", "aircraft/images"),
         ),
-        "../variants.txt",
+        "???????.jpg",
         download=Download(
             f"{_VGG}/fgvc-aircraft/archives/fgvc-aircraft-2013b.tar.gz",
             "sha256:e4e323d410e29f0370c81eabdcbb0e2b813acea1de22891b70b58ff41bfc9834",

@@ -86,6 +86,10 @@ class FeatureFolder(Embeddings):
         self._order = np.argsort(labels, kind="stable")
         self._dtype = np.result_type(*(file.read(np.zeros(1, np.int64)) for file in (self.train, self.val)))
 
+    def name(self, row: int) -> str:
+        source, first_val = int(self._order[row]), len(self.train.labels)
+        return f"train/{source}" if source < first_val else f"val/{source - first_val}"
+
     def read(self, rows: Ints) -> NDArray[np.floating]:
         source, first_val = self._order[rows], len(self.train.labels)
         values = np.empty((len(rows), self.train.dim), self._dtype)

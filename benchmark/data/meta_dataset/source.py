@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmark.core.recipe import Recipe
 from benchmark.data import coop
-from benchmark.data.catalog import Catalog, ClassSplit
+from benchmark.data.catalog import Catalog, ClassSplit, Embeddings
 from benchmark.data.coop import CoopSet
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import Download
@@ -82,20 +82,22 @@ class Source:
 
     def load(self, location: Location) -> Catalog:
         if location.features and self.coop:
-            return self._from_features(self.coop.from_features(location))
+            return self._from_features(self.coop.from_features(location), location)
         if location.download and self.downloads() and not self._suffices(location):
             for download in track(self.downloads(), "download"):
                 download.place(location.root / self.official.name)
         catalog = self.official.catalog(self._copy(location), location)
         return self.coop.with_sides(catalog, location) if self.coop else catalog
 
-    def _from_features(self, catalog: Catalog) -> Catalog:
+    def _from_features(self, catalog: Catalog, location: Location) -> Catalog:
         """With Meta-Dataset's split of the classes, whose rule needs all of them."""
         if len(catalog.classes) != sum(self.official.counts):
             return replace(catalog, split=None)
         classes = Classes.drawn(catalog.classes, self.official.counts)
         numbers = np.array([catalog.classes.index(name) for name in classes.names])
         split = ClassSplit(*(np.sort(numbers[part]) for part in classes.parts))
+        assert isinstance(catalog.examples, Embeddings)
+        catalog.examples.declare(location.options["trained_on"], tuple(catalog.classes[n] for n in split.train))
         return replace(catalog, split=split, lowshot=lowshot_from(split, catalog.sizes))
 
     def _suffices(self, location: Location) -> bool:
