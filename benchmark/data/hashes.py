@@ -75,7 +75,8 @@ def file_hashes(paths: Sequence[AnyPath], cache: Cache, measure: Callable[[AnyPa
     with cache.entry("index", digest("hashes", measure.__name__, folder)) as entry:
         stored = read_arrays(entry)
         known = stored["known"] if stored else np.empty((2, 0), np.uint64)
-        if len(new := np.flatnonzero(~np.isin(wanted, known[0]))):
+        places = np.searchsorted(known[0], wanted)
+        if len(new := np.flatnonzero((places == known.shape[1]) | (np.append(known[0], wanted[0])[places] != wanted))):
             found: list[int] = []
             try:
                 _measure([paths[row] for row in new.tolist()], measure, sizes[new].mean() >= _THREADED_FROM, found)
@@ -83,7 +84,8 @@ def file_hashes(paths: Sequence[AnyPath], cache: Cache, measure: Callable[[AnyPa
                 known = np.hstack([known, [wanted[new[: len(found)]], np.array(found, np.uint64)]])
                 known = known[:, np.argsort(known[0])]
                 write_arrays(entry, {"known": known})
-        hashes: Hashes = known[1, np.searchsorted(known[0], wanted)]
+            places = np.searchsorted(known[0], wanted)
+        hashes: Hashes = known[1, places]
     return hashes
 
 

@@ -88,7 +88,7 @@ def test_a_source_without_training_classes_needs_a_pretrained_backbone_and_a_pla
         method="nearest_mean,pn", dataset="traffic_sign", **options | {"backbone": "outside", "plugins": "outside.py"}
     )
     assert [(result.method, result.track) for result in outcome.results] == [("nearest_mean", "pretrained")]
-    assert "needs training classes" in outcome.skipped[0]
+    assert "needs base classes" in outcome.skipped[0]
 
 
 def test_a_pretrained_backbone_decodes_nothing_of_the_training_sources(options, tmp_path, decoded):
