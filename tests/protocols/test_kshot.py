@@ -54,7 +54,7 @@ def test_each_amount_of_validation_labels_is_its_own_board_and_meta_learners_are
     options = {"dataset": blobs(), "protocol": "kshot", "shots": "1,4"}
     outcomes = [sweep(method="nearest_mean,pn", validation=each, **options) for each in ("none", "few", "all")]
     assert len({outcome.results[0].board for outcome in outcomes}) == 3
-    assert all("needs training classes" in outcome.skipped[0] for outcome in outcomes)
+    assert all("needs base classes" in outcome.skipped[0] for outcome in outcomes)
     figures = outcomes[0].results[0].figures
     assert [(f.ways, f.shots, len(f.scores)) for f in figures] == [(28, 1, 3), (28, 4, 3)]
 
