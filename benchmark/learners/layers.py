@@ -95,16 +95,3 @@ def principal_axes(x: Tensor, count: int) -> dict[str, Tensor]:
 def signed_power(x: Tensor, power: float) -> Tensor:
     """Tukey's transform, extended to negative features. The floor keeps its gradient finite at zero."""
     return x if power == 1 else x * x.abs().clamp(min=1e-6).pow(power - 1)
-
-
-def covariances(sample: Support) -> tuple[Tensor, Tensor]:
-    """The within-class and between-class covariances of one task's rows."""
-    means = sample.class_means()[0]
-    residuals, centred = sample.x[0] - means[sample.y], means - means.mean(0)
-    return residuals.T @ residuals / len(residuals), centred.T @ centred / len(means)
-
-
-def shrunk(covariance: Tensor, kept: float) -> Tensor:
-    """The share `kept` of a covariance, and for the rest a sphere of the same total variance."""
-    sphere = (covariance.diag().mean() + 1e-12) * torch.eye(len(covariance), device=covariance.device)
-    return torch.lerp(sphere, covariance, kept)

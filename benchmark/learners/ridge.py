@@ -9,7 +9,8 @@ from benchmark.core.bounds import Depth, Factor, PartShare
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
-from benchmark.learners.layers import CopyingMlp, Scale, centre_of, covariances, eigh, shrunk
+from benchmark.learners.covariance import Whitening, deviations
+from benchmark.learners.layers import CopyingMlp, Scale, centre_of
 
 
 def ridge_solve(rows: Tensor, penalty: Tensor, right: Tensor) -> Tensor:
@@ -68,15 +69,15 @@ class Mahalanobis(Learner):
         self.has_base = not base.is_empty
         if self.has_base:
             unit = functional.normalize(base.sample.x - base.mean, dim=-1)
-            variances, axes = eigh(shrunk(covariances(base.sample.with_x(unit))[0], self.whiten))
-            self.centre, self.whitening = nn.Buffer(base.mean), nn.Buffer(axes * variances.rsqrt())
+            self.centre = nn.Buffer(base.mean)
+            self.whitening = Whitening(deviations(base.sample.with_x(unit))[0], self.whiten)
 
     def embed(self, x: Tensor, support: Support) -> Tensor:
         """In this space the prior covariance is the identity."""
         if not self.has_base:
             scaled: Tensor = functional.normalize(x - centre_of(support), dim=-1) * x.shape[-1] ** 0.5
             return scaled
-        return functional.normalize(x - self.centre, dim=-1) @ self.whitening
+        return self.whitening.forward(functional.normalize(x - self.centre, dim=-1))
 
     def fit(self, support: Support) -> Classifier:
         x = self.embed(support.x, support)

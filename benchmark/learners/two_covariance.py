@@ -14,7 +14,8 @@ from benchmark.core.bounds import ExampleCount, Factor, PartShare, Power, Share,
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support
-from benchmark.learners.layers import covariances, eigh, shrunk, signed_power
+from benchmark.learners.covariance import Covariance, Whitening, deviations
+from benchmark.learners.layers import signed_power
 
 _BANK_ROWS = 4000
 # The inverse temperature, on cosines, at which a mean's nearness to the bank is measured.
@@ -42,26 +43,23 @@ class TwoCovariance(Learner):
         powered = signed_power(sample.x, self.power)
         self.centre = nn.Buffer(powered.mean(1))
         centred = functional.normalize(powered - self.centre, dim=-1)
-        variances, axes = eigh(shrunk(covariances(sample.with_x(centred))[0], self.whiten))
-        whitening = axes * variances.rsqrt()
-        embedded = functional.normalize(centred @ whitening, dim=-1)
-        within, between = covariances(sample.with_x(embedded))
-        variances, axes = eigh(shrunk(between, self.anisotropy))
-        self.projection = nn.Buffer(whitening @ axes)
-        self.within, self.between = nn.Buffer(within.diag().mean() + 1e-9), nn.Buffer(variances.clamp(min=0))
-        self.bank = nn.Buffer(embedded[0, :: -(-len(sample.y) // _BANK_ROWS)] @ axes)
+        self.whitening = Whitening(deviations(sample.with_x(centred))[0], self.whiten)
+        embedded = functional.normalize(self.whitening(centred), dim=-1)
+        within, between = deviations(sample.with_x(embedded))
+        self.within, self.between = nn.Buffer(within.square().mean() + 1e-9), Covariance(between, self.anisotropy)
+        self.bank = nn.Buffer(embedded[0, :: -(-len(sample.y) // _BANK_ROWS)].clone())
 
     def embed(self, x: Tensor) -> Tensor:
-        return functional.normalize((signed_power(x, self.power) - self.centre) @ self.projection, dim=-1)
+        return functional.normalize(self.whitening(signed_power(x, self.power) - self.centre), dim=-1)
 
     def fit(self, support: Support) -> Classifier:
         means, shots = support.class_means(self.embed(support.x)), support.on_device(support.counts)[:, None]
-        doubt = self.within / (shots * self.between.mean() + self.within)
+        doubt = self.within / (shots * self.between.mean + self.within)
         if self.pull:
             nearest = (means @ self.bank.T).topk(min(self.neighbours, len(self.bank))).indices
             nearby = functional.embedding_bag(nearest.flatten(0, 1), self.bank).view_as(means)
             means = functional.normalize(means + self.pull * doubt * nearby, dim=-1) * means.norm(dim=-1, keepdim=True)
-        means = means * (shots * self.between / (shots * self.between + self.within))
+        means = self.between.scaled(means, lambda between: shots * between / (shots * between + self.within))
         bias = -means.square().sum(-1) / 2
         if self.hubness:
             cosines = functional.normalize(means, dim=-1) @ self.bank.T

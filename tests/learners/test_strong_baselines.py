@@ -13,6 +13,7 @@ from benchmark.core.support import Support
 from benchmark.hallucinators.calibration import Calibration
 from benchmark.learners.calibration import DistributionCalibration
 from benchmark.learners.cosine import Imprinting, WeightGenerator
+from benchmark.learners.covariance import Whitening
 from benchmark.learners.feat import Feat
 from benchmark.learners.nearest import NearestMean
 from benchmark.learners.prototypical import ProtoNet
@@ -178,3 +179,14 @@ def test_the_best_candidate_on_validation_classes_is_used_unless_the_user_sets_i
     assert (worse < better, chosen.settings["models"][0]["hallucinator"]["spread"]) == (True, 0)
     forced = run_one(method, blobs(), shots=1, settings={"steps": 0, "spread": 7})
     assert forced.settings["models"][0]["hallucinator"]["spread"] == 7
+
+
+@pytest.mark.parametrize("rows", [5, 40], ids=["few rows", "many rows"])
+@pytest.mark.parametrize("kept", [0, 0.7])
+def test_a_covariance_held_by_its_axes_acts_as_the_whole_matrix(rows, kept):
+    x = random_task([rows], episodes=1)[0].x[0]
+    x, points = x - x.mean(0), random_task([3], episodes=1, seed=1)[0].x[0]
+    matrix = kept * x.T.cov(correction=0) + (1 - kept) * x.square().mean() * torch.eye(16)
+    whitening = Whitening(x, kept)
+    assert_close(whitening.scaled(points, torch.reciprocal), points @ matrix.inverse(), atol=1e-3, rtol=0)
+    assert_close(whitening(points) @ whitening(points).T, points @ matrix.inverse() @ points.T, atol=1e-2, rtol=0)

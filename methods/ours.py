@@ -1,6 +1,7 @@
-"""Our own method. `docs/methods.md` gives its reasoning and its margin over `pmn_g`."""
+"""Our own methods. `docs/methods.md` gives their reasoning and their margins."""
 
 from benchmark import Method
+from benchmark.learners.blend import Blend
 from benchmark.learners.two_covariance import TwoCovariance
 
 METHODS = [
@@ -18,5 +19,13 @@ METHODS = [
         citation="Ours (lowshot-bench)",
         description="Class means shrunk by their number of examples; closed form, with no prior to tune",
         groups=("recommended",),
-    )
+    ),
+    Method(
+        "blend",
+        Blend(),
+        title="Blend",
+        citation="Ours (lowshot-bench)",
+        description="Class names if there are any, a linear discriminant and a kernel correction; closed form",
+        groups=("recommended", "kshot"),
+    ),
 ]
