@@ -12,6 +12,9 @@ from benchmark.prediction.calibration import Trial
 from benchmark.runtime.digest import random_stream
 
 _RESAMPLES = 1000
+# Held-out examples are one another's teachers, so their mistakes come together. On photos, the variance of an accuracy
+# was about this many times that of independent ones.
+_DEPENDENCE = 1.3
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,21 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, share: float, count: float) -> Self:
-        """Clopper and Pearson's interval, which keeps its width when every example is right. It is rounded outwards."""
+    def of(cls, share: float, count: float, taught: float = 1.0) -> Self:
+        """Clopper and Pearson's interval, which keeps its width when every example is right. It is rounded outwards.
+
+        The classifiers that were tested had the share `taught` of the examples. One that has them all may err less, at
+        best in proportion, so the interval reaches further up.
+        """
         right, wrong = share * count, (1 - share) * count
         low = betaincinv(right, wrong + 1, 0.025) if right > 1e-6 else 0
-        high = betaincinv(right + 1, wrong, 0.975) if wrong > 1e-6 else 1
+        high = 1 - taught * (1 - betaincinv(right + 1, wrong, 0.975)) if wrong > 1e-6 else 1
         return cls(round(100 * share, 1), math.floor(1000 * low) / 10, math.ceil(1000 * high) / 10)
+
+
+def worth(trial: Trial) -> float:
+    """How many independent examples its own are worth. Unequal weights make them fewer (Kish's effective size)."""
+    return 1 / float(trial.weights @ trial.weights) / _DEPENDENCE
 
 
 def losses(trials: Sequence[Trial]) -> list[float]:
@@ -36,7 +48,7 @@ def losses(trials: Sequence[Trial]) -> list[float]:
     return [float(trial.weights @ trial.loss) for trial in trials]
 
 
-def estimate_of(trials: Sequence[Trial], winner: int, seed: int) -> Estimate:
+def estimate_of(trials: Sequence[Trial], winner: int, seed: int, taught: float = 1.0) -> Estimate:
     """The winner's accuracy, less what it owes to having been chosen on the same examples.
 
     The choice is made again on bootstrap samples, and judged on the examples that each leaves out (Tsamardinos,
@@ -49,5 +61,4 @@ def estimate_of(trials: Sequence[Trial], winner: int, seed: int) -> Estimate:
     left_out = (drawn == 0) * weights
     luck = (left_out * (right[winner] - right[choices])).sum() / max(left_out.sum(), 1e-12)
     share = np.clip(trials[winner].accuracy - max(luck, 0), 0, 1)
-    # Unequal weights make the examples worth fewer (Kish's effective size).
-    return Estimate.of(float(share), 1 / float(weights @ weights))
+    return Estimate.of(float(share), worth(trials[winner]), taught)

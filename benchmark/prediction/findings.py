@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from benchmark.errors import Unsupported
 from benchmark.prediction.calibration import Trial
 from benchmark.prediction.candidates import plain_views
 from benchmark.prediction.contest import Entrant
-from benchmark.prediction.estimate import Estimate, estimate_of, losses
+from benchmark.prediction.estimate import Estimate, estimate_of, losses, worth
 from benchmark.prediction.examples import Examples
 from benchmark.prediction.folds import Folds, held_out, shuffled, splits
 from benchmark.runtime.compute import on_device
@@ -20,6 +21,8 @@ from benchmark.runtime.progress import track
 FORMAT_VERSION = 1
 #: The further examples of a class whose worth is guessed at.
 MORE = 5
+# On photos, a class's errors fell about as this power of its examples.
+_DECAY = 0.2
 _SHOTS = (1, 2, 3, 5, 10, 20, 50, 100)
 # A label is doubted where another class is this many times as likely, and more likely than not.
 _DOUBT = 20
@@ -45,20 +48,19 @@ class Findings:
         if trial is None:
             return report
         place = next(number for number, each in enumerate(trials) if each is trial)
+        scored = zip(losses(trials), self.entrants, trials, strict=True)
         candidates = [
             _named(entrant) | {"accuracy": round(100 * each.accuracy, 1), "brier": round(loss, 4)}
-            for loss, entrant, each in sorted(zip(losses(trials), self.entrants, trials, strict=True), key=_first)
+            for loss, entrant, each in sorted(scored, key=itemgetter(0))
         ]
-        return (
-            report
-            | asdict(estimate_of(trials, place, self.winner.candidate.seed))
-            | {
-                "confusions": self._confusions(trial),
-                "mistakes": self._mistakes(trial),
-                "learning_curve": self._learning_curve(trial),
-                "candidates": candidates,
-            }
-        )
+        report |= asdict(estimate_of(trials, place, self.winner.candidate.seed, self._taught))
+        report |= {"confusions": self._confusions(trial), "mistakes": self._mistakes(trial)}
+        return report | {"learning_curve": self._learning_curve(trial), "candidates": candidates}
+
+    @property
+    def _taught(self) -> float:
+        """The share of the examples that a tested classifier was fitted to."""
+        return 1 - float(np.mean([len(held) for held in self.folds])) / len(self.examples.labels)
 
     def _classes(self, trial: Trial | None) -> list[Record]:
         catalog = self.examples.catalog
@@ -71,9 +73,8 @@ class Findings:
         tested, right, missed = (np.bincount(trial.labels, each) for each in (None, trial.right, 1 - trial.given))
         for label in np.flatnonzero(tested).tolist():
             size, count = catalog.sizes[label], int(tested[label])
-            # Errors are taken to fall with the square root of a class's examples. Probabilities, unlike the count of
-            # mistakes, also tell of the near misses.
-            gain = missed[label] / count * (1 - (size / (size + MORE)) ** 0.5)
+            # Probabilities, unlike the count of mistakes, also tell of the near misses.
+            gain = missed[label] / count * (1 - (size / (size + MORE)) ** _DECAY)
             estimate = asdict(Estimate.of(float(right[label] / count), count))
             records[label] |= estimate | {"tested": count, "gain": round(100 * float(gain), 1)}
         return records
@@ -101,8 +102,8 @@ class Findings:
     def _learning_curve(self, trial: Trial) -> list[Record]:
         """The same examples are tested at every point, by classifiers that have at most so many of each class."""
         candidate, labels = self.winner.candidate, self.examples.labels
-        x, count = plain_views(candidate.support), 1 / float(trial.weights @ trial.weights)
-        whole = float(np.mean([len(kept) for kept, _ in splits(self.folds, len(x))])) / candidate.support.ways
+        x, count = plain_views(candidate.support), worth(trial)
+        whole = self._taught * len(x) / candidate.support.ways
         points = []
         for shots in track([shots for shots in _SHOTS if shots < 0.85 * whole], "learning curve"):
             right, sizes = [], []
@@ -127,7 +128,3 @@ def _named(entrant: Entrant) -> Record:
         "backbone": backbone and backbone.name,
         "uses_names": candidate.support.text is not None,
     }
-
-
-def _first(items: tuple[float, Entrant, Trial]) -> float:
-    return items[0]
