@@ -13,6 +13,7 @@ from torch.nn import functional
 from benchmark.core.groups import Ints
 from benchmark.prediction.candidates import Candidate, labels_of, plain_views
 from benchmark.prediction.folds import Folds, held_out, splits
+from benchmark.running.planning import RECOMMENDED
 from benchmark.runtime.compute import on_device
 
 Floats = NDArray[np.float64]
@@ -53,6 +54,8 @@ class Trial:
     confidence: Floats
     given: Floats
     loss: Floats
+    #: Whether its method is one that does well on most data.
+    favoured: bool = False
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -63,6 +66,10 @@ class Trial:
         """They add up to one, and make every class count the same."""
         shares = 1 / np.bincount(self.labels)[self.labels]
         return np.asarray(shares / shares.sum())
+
+    @property
+    def brier(self) -> float:
+        return float(self.weights @ self.loss)
 
     @property
     def accuracy(self) -> float:
@@ -77,4 +84,6 @@ def tried(candidate: Candidate, folds: Folds) -> Trial:
     chances = (sharpness * scores).softmax(1)
     given = chances.gather(1, on_device(labels[:, None]))[:, 0]
     figures = torch.stack([chances.amax(1), given, chances.square().sum(1) - 2 * given + 1])
-    return Trial(rows, labels, sharpness, scores.argmax(1).cpu().numpy(), *figures.cpu().double().numpy())
+    confidence, own, loss = figures.cpu().double().numpy()
+    favoured = RECOMMENDED in candidate.method.groups and not candidate.own_base
+    return Trial(rows, labels, sharpness, scores.argmax(1).cpu().numpy(), confidence, own, loss, favoured)

@@ -27,6 +27,9 @@ from benchmark.training.fitness import refuse_if_unfit
 from benchmark.training.search import best_trained, options_of, with_grid
 from benchmark.training.trainer import Trainer
 
+# Adapting the features to a task takes time with the square of their width.
+_WIDEST_ADAPTED = 768
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -93,6 +96,8 @@ class Contest:
     def _entrants_of(self, method: Method, embedded: Embedded, supports: dict[int, Support]) -> Iterator[Entrant]:
         if method.unavailable:
             raise Unsupported(method.unavailable)
+        if self._unasked and "adapting" in method.groups and embedded.features.dim > _WIDEST_ADAPTED:
+            raise Unsupported("it would take minutes on features this wide, so it must be asked for by name")
         if embedded.bench:
             method, variant, taught = self._taught(method, embedded, embedded.bench)
             options = [(method, variant)]

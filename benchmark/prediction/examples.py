@@ -54,14 +54,16 @@ class Examples:
 
 
 class _Sorted(Embeddings):
-    """Each class's rows by their widest feature. A hash would give other folds in other units."""
+    """Each class's rows by their distance from the mean. A hash would give other folds in other units."""
 
     def __init__(self, rows: Grouped | TableFile) -> None:
         self._rows, self.backbone, self.text = rows, rows.backbone, rows.text
         values = rows.read(np.arange(rows.sizes.sum()))
-        ranges = np.ptp(values, axis=0)
-        widest = int(np.argmax(ranges >= 0.999 * ranges.max()))  # Rounding must not part equals.
-        self._order = np.lexsort((values[:, widest], np.repeat(np.arange(len(rows.sizes)), rows.sizes)))
+        centre = values.mean(0, dtype=np.float64)
+        far = np.concatenate(
+            [np.square(part - centre).sum(1) for part in np.array_split(values, len(values) // 4096 + 1)]
+        )
+        self._order = np.lexsort((far, np.repeat(np.arange(len(rows.sizes)), rows.sizes)))
 
     def name(self, row: int) -> str:
         return self._rows.name(self._order[row])

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from benchmark.errors import Unsupported
 from benchmark.prediction.calibration import Trial
 from benchmark.prediction.candidates import plain_views
 from benchmark.prediction.contest import Entrant
-from benchmark.prediction.estimate import Estimate, estimate_of, losses, worth
+from benchmark.prediction.estimate import Estimate, estimate_of, worth
 from benchmark.prediction.examples import Examples
 from benchmark.prediction.folds import Folds, held_out, shuffled, splits
 from benchmark.runtime.compute import on_device
@@ -47,13 +46,12 @@ class Findings:
         report |= {name: [] for name in ("confusions", "mistakes", "learning_curve", "candidates")}
         if trial is None:
             return report
-        place = next(number for number, each in enumerate(trials) if each is trial)
-        scored = zip(losses(trials), self.entrants, trials, strict=True)
+        ranked = sorted(zip(trials, self.entrants, strict=True), key=lambda pair: (pair[0] is not trial, pair[0].brier))
         candidates = [
-            _named(entrant) | {"accuracy": round(100 * each.accuracy, 1), "brier": round(loss, 4)}
-            for loss, entrant, each in sorted(scored, key=itemgetter(0))
+            _named(entrant) | {"accuracy": round(100 * each.accuracy, 1), "brier": round(each.brier, 4)}
+            for each, entrant in ranked
         ]
-        report |= asdict(estimate_of(trials, place, self.winner.candidate.seed, self._taught))
+        report |= asdict(estimate_of(trials, self.winner.candidate.seed, self._taught))
         report |= {"confusions": self._confusions(trial), "mistakes": self._mistakes(trial)}
         return report | {"learning_curve": self._learning_curve(trial), "candidates": candidates}
 

@@ -15,7 +15,7 @@ from benchmark.plugins.registry import Registry
 from benchmark.prediction import model_folder
 from benchmark.prediction.contest import Contest, Entrant
 from benchmark.prediction.embedding import beside_base_classes, by_each_backbone, trains_on_examples
-from benchmark.prediction.estimate import losses
+from benchmark.prediction.estimate import best_of
 from benchmark.prediction.examples import OPTIONS, Examples, Labelled, read_examples
 from benchmark.prediction.findings import Findings
 from benchmark.prediction.folds import Folds, draw_folds, held_out, spare
@@ -36,18 +36,18 @@ _ONE_EACH = "Every class has one example, so none can be held out"
 class Fitted(Predictor):
     """A predictor that still has its examples, so it can report on them and be saved."""
 
-    _findings: Findings
+    findings: Findings
     _settings: dict[str, str]
 
     @cached_property
     def report(self) -> dict[str, Any]:
         """The content of `report.json`."""
         with self.compute.active():
-            return self._findings.report()
+            return self.findings.report()
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write the model, `report.html` and `report.json`. `force` replaces an earlier model."""
-        findings, path = self._findings, Path(folder).expanduser()
+        findings, path = self.findings, Path(folder).expanduser()
         model_folder.check_folder(path, findings.examples.path, force)
         with self.compute.active():
             page = render(self.report, findings)
@@ -96,7 +96,7 @@ def _contested(examples: Examples, study: Study, stock: Stock, has_base: bool) -
     for embedded in each:
         contest.enter(embedded)
     entrants = contest.entrants()
-    winner = entrants[int(np.argmin(losses([each.trial for each in entrants if each.trial]))) if folds else 0]
+    winner = entrants[best_of([each.trial for each in entrants if each.trial]) if folds else 0]
     for caveat in (caveats := _caveats(examples, winner, folds)):
         log.warning(caveat)
     return Findings(examples, entrants, winner, folds, [*examples.catalog.notes, *caveats])

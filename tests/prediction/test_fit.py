@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 import benchmark
 from benchmark import UserError
 from benchmark.prediction.calibration import Trial
-from benchmark.prediction.estimate import Estimate, estimate_of, losses
+from benchmark.prediction.estimate import Estimate, best_of, estimate_of
 from benchmark.prediction.folds import draw_folds, held_out, spare, splits
 
 
@@ -120,11 +120,29 @@ def test_choosing_among_guessers_does_not_raise_the_estimate():
     for seed in range(60):
         guesses = rng.integers(2, size=(20, 40))
         trials = [Trial(labels, labels, 1, each, labels, labels, 2.0 * (each != labels)) for each in guesses]
-        winner = int(np.argmin(losses(trials)))
+        winner = best_of(trials)
         raw.append(100 * trials[winner].accuracy)
-        honest.append(estimate_of(trials, winner, seed).accuracy)
+        honest.append(estimate_of(trials, seed).accuracy)
     assert np.mean(raw) > 62
     assert np.mean(honest) == pytest.approx(50, abs=2)
+
+
+def test_a_favourite_is_beaten_only_by_more_than_half_a_mistake():
+    labels = np.arange(40) % 2
+    for lead, winner in [(0.9, 1), (1.1, 0)]:
+        rival, favourite = (np.where(np.arange(40) == 0, loss, 0.0) for loss in (0, lead))
+        trials = [Trial(labels, labels, 1, *[labels] * 3, loss, loss is favourite) for loss in (rival, favourite)]
+        assert best_of(trials) == winner
+
+
+def test_the_interval_holds_the_truth_with_two_examples_of_a_class(blobs):
+    held = []
+    for seed in range(30):
+        fitted = benchmark.fit("nearest_mean,imprinting", blobs([2] * 10, 1.5, seed=seed))
+        x, y = blobs([100] * 10, 1.5, seed=seed, draw=1)
+        true = 100 * (fitted.predict(x)["label"] == y.astype(str)).mean()
+        held.append(fitted.report["low"] <= true <= fitted.report["high"])
+    assert np.mean(held) >= 0.9
 
 
 def test_on_noise_it_claims_no_more_than_chance():
