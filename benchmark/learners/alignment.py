@@ -10,9 +10,12 @@ from benchmark.core.bounds import ExampleCount, Rate, Steps
 from benchmark.core.parts import Learner
 from benchmark.core.stage import Stage
 from benchmark.core.support import Classifier, Support, each_episode
+from benchmark.errors import Unsupported
 from benchmark.learners.layers import unit
 
 _SHARPNESS = 10.0
+# The map and its optimiser then take about 2 GB.
+_WIDEST = 8192
 
 
 def prototype_scores(x: Tensor, prototypes: Tensor) -> Tensor:
@@ -53,6 +56,8 @@ class Alignment(Learner):
         return lambda queries: prototype_scores(queries @ learned, prototypes)
 
     def fit(self, support: Support) -> Classifier:
+        if (dim := support.x.shape[-1]) > _WIDEST:
+            raise Unsupported(f"it takes {_WIDEST:,} features at most, not {dim:,}")
         support = support.capped(self.most_shots)
         if len(support.x) == 1:
             return self._fit_one(support)

@@ -43,7 +43,8 @@ class Entrant:
 
 def competes_unasked(method: Method) -> bool:
     """A label must not depend on what else is being labelled, and hallucinators are for borrowing from base classes."""
-    plain = method.hallucinator is None and method.support_views == 1
+    # Methods that adapt to each task take too long to try on every fold.
+    plain = method.hallucinator is None and method.support_views == 1 and "adapting" not in method.groups
     return plain and not (method.unavailable or method.learner.transductive or "images" in method.learner.needs)
 
 
