@@ -34,7 +34,7 @@ class Resize:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Each field is a `--set backbone.KEY=VALUE`. Pretrained backbones use only `fit` and `views`."""
+    """Each field is a `--set backbone.KEY=VALUE`, but for `resize`. Pretrained backbones use only `fit` and `views`."""
 
     #: Side of the network's input, in pixels.
     size: Size = 84

@@ -24,6 +24,9 @@ def decode(
         with images.open(row) as image:
             if fit != "aligned" and not own:
                 image.draft(None, (side, side))  # JPEG can decode straight to a smaller size.
+            elif own and not (image.width % 8 or image.height % 8):
+                # That leaves no trace if it stays well above the final size, and no side is rounded, as with cameras.
+                image.draft(None, (3 * own[0],) * 2)
             picture = eight_bit(upright(image)).convert("L" if grey else "RGB")
     except UNREADABLE as error:
         raise UserError(f"Cannot read the image {images.name(row)}: {error}") from error

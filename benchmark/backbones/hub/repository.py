@@ -42,7 +42,7 @@ class Repository:
             here = isinstance(huggingface_hub.try_to_load_from_cache(self.address, "config.json"), str)
             if here and name in _OPTIONAL:
                 return None
-            raise ValueError(f"{name} could not be fetched from huggingface.co ({error})") from error
+            raise ValueError(f"it could not be fetched from huggingface.co ({answer or error})") from error
 
     def settings(self, name: str) -> dict[str, Any]:
         """The content of a JSON file, or nothing."""
