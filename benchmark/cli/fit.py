@@ -48,6 +48,10 @@ def _summary(report: Mapping[str, Any]) -> list[str]:
         f"Expected accuracy: {report['accuracy']:.1f}% (95% interval {report['low']:.1f} to {report['high']:.1f}), "
         f"from {report['tested']:,} held-out examples of {len(report['classes']):,} classes.",
     ]
+    best = {each["backbone"]: each for each in sorted(report["candidates"], key=lambda each: -each["brier"])}
+    if len(best) > 1:
+        scores = (f"{name} {each['accuracy']:.1f}% ({each['method']})" for name, each in best.items())
+        lines.append(f"By backbone, before allowing for the choice: {listing(scores)}.")
     if doubted := [each["id"] for each in report["mistakes"] if each["likely_mislabelled"]]:
         lines.append(f"Check the labels of: {listing(doubted, 3)}.")
     if needy := advice(report):

@@ -45,11 +45,11 @@ def command(
         raise UserError(f"{flag(idle[0])} is for fitting, and --model is fitted already.")
     if absent := [path for path in new if not path.exists() and not path.is_symlink()]:
         raise UserError(f"{absent[0]} does not exist.")
-    # Labels may have been corrected by hand, so even our own earlier output is replaced only with --force.
-    guard: dict[str, Any] = {"inputs": [*new, *_inputs(model, options)], "force": force}
-    guard["own"] = rb"id,label,confidence\b" if force else None
+    guard: dict[str, Any] = {"inputs": [*new, *_inputs(model, options)], "force": force, "own": rb"id,label,confidence"}
     if output:
         check_output(output, **guard)
+        # Labels may have been corrected since, so even our own earlier output is replaced only with --force.
+        check_output(output, force=force)
     with ending_plainly():
         with uncollected():
             from benchmark.api import fit, load

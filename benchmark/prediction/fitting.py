@@ -90,13 +90,16 @@ def _contested(examples: Examples, study: Study, stock: Stock, has_base: bool) -
     folds = draw_folds(examples.labels, seed, unseen)
     contest = Contest(study, stock, folds)
     _check_settings(examples, study, stock.registry, [method.name for method in contest.methods], has_base)
-    if not folds and (not study.grid.method or len(study.grid.backbone) > 1 or study.changes.tune):
+    if not folds and (len(study.grid.method) != 1 or len(study.grid.backbone) > 1 or study.changes.tune):
         raise UserError(f"{_ONE_EACH} to choose on. Add examples, or name one method: --method recommended.")
     each = beside_base_classes(examples, study, stock) if has_base else by_each_backbone(examples, study, stock, unseen)
     for embedded in each:
         contest.enter(embedded)
     entrants = contest.entrants()
-    winner = entrants[best_of([each.trial for each in entrants if each.trial]) if folds else 0]
+    if folds:
+        winner = entrants[best_of([each.trial for each in entrants if each.trial])]
+    else:  # Of a group, the first that has what it was made for.
+        winner = min(entrants, key=lambda each: (each.candidate.own_base, each.candidate.support.text is None))
     for caveat in (caveats := _caveats(examples, winner, folds)):
         log.warning(caveat)
     return Findings(examples, entrants, winner, folds, [*examples.catalog.notes, *caveats])

@@ -89,7 +89,8 @@ def test_two_examples_of_a_class_are_enough_and_one_is_left_out_of_the_estimate(
     assert fitted.predict(blobs([1, 1, 1], 0.1, draw=1)[0])["label"].tolist() == ["0", "1", "2"]
     with pytest.raises(UserError, match="Every class has one example"):
         benchmark.fit(blobs([1, 1]))
-    assert benchmark.fit("logreg", blobs([1, 1]), output="model").report["accuracy"] is None
+    report = benchmark.fit("recommended", blobs([1, 1]), output="model").report
+    assert (report["method"], report["accuracy"]) == ("blend", None)
 
 
 @given(st.lists(st.integers(1, 40) | st.integers(1000, 3000), min_size=2, max_size=12), st.integers(1, 400))

@@ -177,7 +177,8 @@ def test_the_command_keeps_text_as_text_and_overwrites_nothing(cli):
     ]
     assert cli(*command, "--output", "out.csv").returncode == 0
     assert Path("out.csv").read_text() == printed
-    assert cli(*command, "--output", "out.csv").returncode == 2
+    assert "add --force" in cli(*command, "--output", "out.csv").stderr
+    assert cli(*command, "--output", "out.csv", "--force").returncode == 0
     assert cli(*command, "--output", "known.csv", "--force").returncode == 2
 
 

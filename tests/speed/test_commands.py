@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import blobs, run_one
 
@@ -63,3 +64,22 @@ def test_quick_start(measure, quick_start_folders, state):
     else:
         cached = state == "cached"
         measure(lambda: command(*QUICK_START, *places), rounds=3 if cached else 1, warm=cached, memory=int)
+
+
+def save_table(path, classes, size, dim, draw=0):
+    labels = np.arange(classes).repeat(size)
+    centres = np.random.default_rng(0).normal(size=(classes, dim))
+    noise = np.random.default_rng([1, draw]).normal(size=(len(labels), dim))
+    np.savez(path, features=(centres[labels] + noise).astype(np.float32), labels=labels)
+
+
+@pytest.mark.parametrize(("classes", "size", "dim"), [(12, 8, 384), (12, 8, 2048), (100, 50, 512)])
+def test_fit(measure, classes, size, dim):
+    save_table("examples.npz", classes, size, dim)
+    measure(lambda: command("fit", "examples.npz", "--output", "model", "--force"), rounds=1, warm=False, memory=int)
+
+
+def test_predict_for_many_rows_and_classes(measure):
+    save_table("examples.npz", 5000, 3, 128), save_table("new.npz", 5000, 20, 128, draw=1)
+    arguments = ("predict", "new.npz", "--method", "nearest_mean", "--examples", "examples.npz")
+    measure(lambda: command(*arguments), rounds=1, warm=False, memory=int)
