@@ -107,4 +107,6 @@ def configured(method: "Method", settings: Mapping[str, Any]) -> "Method":
         {key: value for key, value in candidate.items() if not resolve_keys(method, {key: value}).keys() & settings}
         for candidate in method.candidates
     )
+    # Those that differed only in what is now set leave nothing to choose between.
+    candidates = tuple(each for number, each in enumerate(candidates) if each not in candidates[:number])
     return changed(dataclasses.replace(method, **parts, candidates=candidates), own)

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from benchmark.core.model import Model
+from benchmark.core.settings import configured
 from benchmark.core.support import Support
 from benchmark.errors import Unsupported
 from benchmark.learners import adapting
@@ -22,6 +23,7 @@ from benchmark.learners.alignment import Alignment
 from benchmark.learners.named import Gda, Proker, TipAdapter, ZeroShot
 from benchmark.learners.probes import Clap, LpPlusPlus
 from benchmark.learners.transductive import AlphaTim
+from benchmark.plugins.registry import Registry
 from benchmark.runtime.compute import generator, seeded
 
 SHOTS = (1, 2, 4, 8, 16)
@@ -240,3 +242,15 @@ def test_lora_is_skipped_without_attention():
     backbone.network = nn.Linear(12, 12)
     with pytest.raises(Unsupported, match="needs a transformer"):
         adapted(Lora(), backbone)
+
+
+def test_setting_the_rate_leaves_pmf_nothing_to_search():
+    assert configured(Registry().method("pmf"), {"inner_rate": "0.001"}).candidates == ({},)
+
+
+def test_ours_is_ahead_of_the_published_methods_on_clip_features(on_clip):
+    options = {"dataset": "vgg_flower", "shots": (1, 4), "trials": 1}
+    ours, *others = (on_clip(method, **options) for method in ("recommended", "lp_plus_plus", "clap", "gda"))
+    assert ours.method == "blend"
+    for shots in options["shots"]:
+        assert mean_of(ours, "accuracy", shots) > max(mean_of(other, "accuracy", shots) for other in others)
