@@ -43,8 +43,7 @@ class Entrant:
 
 def competes_unasked(method: Method) -> bool:
     """A label must not depend on what else is being labelled, and hallucinators are for borrowing from base classes."""
-    # Methods that adapt to each task take too long to try on every fold.
-    plain = method.hallucinator is None and method.support_views == 1 and "adapting" not in method.groups
+    plain = method.hallucinator is None and method.support_views == 1
     return plain and not (method.unavailable or method.learner.transductive or "images" in method.learner.needs)
 
 
