@@ -34,7 +34,7 @@ class Estimate:
         """
         right, wrong = share * count, (1 - share) * count
         low = betaincinv(right, wrong + 1, 0.025) if right > 1e-6 else 0
-        high = betaincinv(right + 1, wrong, 0.975) if wrong > 1e-6 else 1
+        high = float(betaincinv(right + 1, wrong, 0.975)) if wrong > 1e-6 else 1.0
         high /= high + taught * (1 - high)
         return cls(round(100 * share, 1), math.floor(1000 * low) / 10, math.ceil(1000 * high) / 10)
 
