@@ -56,8 +56,9 @@ class Pmf(Learner):
         if not fits:
             # The same gradient in bounded memory: each chunk runs again, to pass back its features' share.
             for images, features in zip(groups, (plain, varied), strict=True):
+                assert features.grad is not None
                 chunks = _chunks(images)
-                for chunk, slope in zip(chunks, features.grad.split(chunks[0].shape[1], 1), strict=True):
+                for chunk, slope in zip(chunks, torch.split(features.grad, chunks[0].shape[1], 1), strict=True):
                     backbone(chunk).backward(slope)
 
     def fit_images(self, backbone: Any, support: Support) -> Classifier:

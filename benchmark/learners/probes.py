@@ -47,7 +47,7 @@ class LpPlusPlus(_Named):
             return weights + functional.pad(text, (0, 1)).mT * shares
 
         held, best, most_hits = support.validation, None, -1
-        held_x = None if held is None else functional.pad(unit(held.x), (0, 1), value=1)
+        held = held and held.with_x(functional.pad(unit(held.x), (0, 1), value=1))
         for step in range(1, self.inner_steps + 1):
             scores = x @ joined()
             # Chances too small for a normal float32 would slow the product many times.
@@ -58,7 +58,7 @@ class LpPlusPlus(_Named):
             text_slope += (errors * cosines).sum(1, keepdim=True)
             if step % _TEXT_EVERY == 0:
                 shares = shares - text_rate * text_slope
-            if held is not None and (hits := int(((held_x @ joined()).argmax(-1) == held.y).sum())) >= most_hits:
+            if held is not None and (hits := int(((held.x @ joined()).argmax(-1) == held.y).sum())) >= most_hits:
                 best, most_hits = joined(), hits
         final = joined() if best is None else best
         return lambda queries: torch.baddbmm(final[:, -1:], queries, final[:, :-1])

@@ -84,7 +84,8 @@ def _features(bench: Workbench, seed: int, drawn: bool, settings: dict[str, str]
     if (sides := _sides(catalog, rows)) is not None:
         arrays["split"] = sides
     if naming := naming_of(features, settings.get("prompt")):
-        arrays["text"] = naming.text.cpu().numpy()
+        # At their own lengths, on which CLAP's steps depend.
+        arrays["text"] = (naming.text * (1 if naming.lengths is None else naming.lengths[:, None])).cpu().numpy()
     np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
     return content.getvalue()
 

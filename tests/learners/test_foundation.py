@@ -254,3 +254,12 @@ def test_ours_is_ahead_of_the_published_methods_on_clip_features(on_clip):
     assert ours.method == "blend"
     for shots in options["shots"]:
         assert mean_of(ours, "accuracy", shots) > max(mean_of(other, "accuracy", shots) for other in others)
+
+
+def test_exported_text_features_keep_the_lengths_that_clap_needs(cli, real_data, coop_root):
+    features = real_data / "features" / "clip_vit_b32"
+    data = ("--dataset", "caltech101", "--features", features, "--data-root", coop_root, "--protocol", "kshot")
+    done = cli("export", "features", *data, "--output", "out.npz")
+    assert done.returncode == 0, done.stderr
+    given, exported = (np.load(path)["text"].astype(float) for path in (features / "caltech101.npz", "out.npz"))
+    assert sorted(np.linalg.norm(exported, axis=1)) == pytest.approx(sorted(np.linalg.norm(given, axis=1)), rel=1e-4)

@@ -68,7 +68,7 @@ def test_units_and_offsets_change_no_answer(method, signed):
 
 
 @pytest.mark.parametrize(
-    "name", ["nearest_mean", "simpleshot", "imprinting", "logreg", "finetune", "mahalanobis", "tim", "blend"]
+    "name", ["nearest_mean", "simpleshot", "imprinting", "logreg", "finetune", "mahalanobis", "tim", "pt_map", "blend"]
 )
 def test_with_no_base_classes_the_support_set_sets_the_frame(name):
     method, values = Registry().method(name), blobs_catalog(spread=0.5).examples.values
