@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmark import compare
 from benchmark.result import Result, result_files
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -63,3 +64,11 @@ def test_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append((page.name, file, anchor))
     assert not broken
+
+
+def test_the_readme_s_plugin_joins_the_shipped_board(cli, real_data, monkeypatch):
+    monkeypatch.setenv("LOWSHOT_DATA", str(real_data))
+    run_page("../README.md", cli)
+    assert not Path("results/backbones").exists()
+    found = compare("mine", "pmn_g", reference=True, metric="joint_top5", shots=1)
+    assert found[["paired", "verdict"]].values.tolist() == [[True, "B is better"]]

@@ -67,7 +67,8 @@ def render(boards: Sequence[Board], view: View, published: Sequence[Published], 
         for name, values in section.facets.items():
             facets[name].update(values)
     methods = _methods(boards)
-    return environment("benchmark.reporting").get_template("page.html.jinja").render(
+    template = environment("benchmark.reporting").get_template("page.html.jinja")
+    return template.render(
         summaries=summaries,
         boards=sections,
         others=others,

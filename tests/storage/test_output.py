@@ -72,7 +72,7 @@ def test_links_modes_and_pipes_stay_what_they_are():
     assert Path("link").is_symlink()
     assert (Path("private").read_bytes(), Path("private").stat().st_mode & 0o777) == (b"new", 0o600)
     os.mkfifo("pipe")
-    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_output(Path("pipe"), b"new")
         assert reader.read() == b"new"
     with pytest.raises(UserError, match="is a folder"):
