@@ -1,6 +1,7 @@
 """Errors that the user can act on."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -14,6 +15,11 @@ class MissingData(UserError):
 
 class Unsupported(UserError):
     """A method cannot take this protocol or data. A sweep goes on without it."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Our own writing causes that, so it is never the fault of the file that was being read."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:

@@ -1,5 +1,6 @@
 """Decoded images by row."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -26,7 +27,7 @@ class Pixels:
     def __init__(self, images: Images, content: str, recipe: Recipe, cache: Cache) -> None:
         form = (recipe.side, recipe.fit, recipe.grey)
         own = (recipe.fitted_side, recipe.resize) if recipe.resize else None
-        self._decode_row = lambda row: decode(images, row, *form, own)
+        self._decode_row: Callable[[int], NDArray[np.uint8]] = lambda row: decode(images, row, *form, own)
         self._row_bytes = recipe.side**2 * (1 if recipe.grey else 3)
         self.key = digest(content, (*form, own) if own else form, DECODING)
         self._store = RowStore(cache, "pixels", self.key, {"data": content, "form": list(form)})

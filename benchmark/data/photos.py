@@ -12,7 +12,7 @@ from benchmark.data.decode import eight_bit
 from benchmark.data.files import ImageFiles
 from benchmark.data.hashes import AnyPath, Hashes, file_hashes, hash_array, hash_bytes, hash_file
 from benchmark.data.opening import UNREADABLE, open_image, orientation, upright
-from benchmark.errors import UserError, listing
+from benchmark.errors import UserError, is_disk_full, listing
 from benchmark.storage.cache import Cache
 
 #: The values that become black and white.
@@ -89,6 +89,8 @@ def checked_hashes(paths: Sequence[str], cache: Cache) -> Hashes:
     try:
         hashes = file_hashes(paths, cache, _picture_hash)
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise UserError(f"Cannot read the image {error.filename}: {error.strerror}.") from error
     for row in np.flatnonzero(hashes == _UNREAD).tolist():  # The cause may have been a passing one.
         hashes[row] = _picture_hash(paths[row])

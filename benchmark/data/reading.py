@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from benchmark.errors import MissingData, UserError
+from benchmark.errors import MissingData, UserError, is_disk_full
 
 T = TypeVar("T")
 
@@ -44,6 +44,8 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     except KeyError as error:
         raise refusal(path, f"it has no entry {error}") from error
     except faults as error:
+        if is_disk_full(error):
+            raise
         raise refusal(path, error) from error
 
 

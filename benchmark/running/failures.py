@@ -1,17 +1,12 @@
 """How a command that does long work ends when it cannot finish."""
 
-import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmark.errors import UserError
+from benchmark.errors import UserError, is_disk_full
 
 _RESUMES = "Finished work is kept, and the same command resumes."
-
-
-def is_disk_full(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def disk_full() -> UserError:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from benchmark.errors import Unsupported, UserError
+from benchmark.errors import Unsupported, UserError, is_disk_full
 from benchmark.result import Result
-from benchmark.running.failures import explained, is_disk_full
+from benchmark.running.failures import explained
 from benchmark.runtime.progress import log
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from benchmark.core.method import Method
 from benchmark.core.settings import split_list
 from benchmark.data.dataset import Dataset
-from benchmark.errors import UserError
+from benchmark.errors import UserError, is_disk_full
 from benchmark.plugins.registry import Registry
-from benchmark.running.failures import disk_full, is_disk_full
+from benchmark.running.failures import disk_full
 from benchmark.running.job import Job
 from benchmark.running.outcome import Outcome
 from benchmark.running.parallel import run_on_workers

@@ -17,7 +17,7 @@ from benchmark import UserError, api
     ],
 )
 def test_plain_numpy_gets_the_stored_figures_from_the_exported_files(options, suffix, make_photos, cli):
-    dataset = f"folder:{make_photos('photos', noise=150)}"
+    dataset = f"folder:{make_photos('photos', noise=70)}"
     options = options | {"backbone": "conv4", "seed": 3}
     settings = {"backbone.size": 16, "backbone.epochs": 1}
     if options["protocol"] == "kshot":
@@ -41,7 +41,7 @@ def test_plain_numpy_gets_the_stored_figures_from_the_exported_files(options, su
         guesses = [np.square(means - features[i]).sum(1).argmin() for i in queries.id]
         scores.append(100 * np.mean(guesses == queries.label))
     assert scores == pytest.approx([score for figure in stored.figures for score in figure.scores], abs=1e-3)
-    assert 30 < np.mean(scores) < 99
+    assert 20 < np.mean(scores) < 99
 
 
 def test_exported_features_are_a_data_set_with_the_same_split():

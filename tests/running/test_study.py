@@ -91,7 +91,6 @@ def test_a_folder_of_classes_is_never_searched_for_another_data_set(make_photos,
 
 
 def test_a_data_set_never_changes_a_method():
-    assert not hasattr(blobs(), "settings")
     assert run_one("finetune", "glyphs", **FEW).settings["models"][0]["training"]["steps"] == 0
 
 

@@ -115,7 +115,9 @@ def test_a_disk_that_fills_at_each_write_loses_nothing(arguments, reference, cli
         if done.returncode == 0:
             break
         failures += 1
-        assert (done.returncode, done.stderr.count("Error: "), "disk is full" in done.stderr) == (2, 1, True)
+        assert (done.returncode, done.stderr.count("Error: "), "disk is full" in done.stderr) == (2, 1, True), (
+            done.stderr
+        )
     assert failures > 5
     assert outcome(Path()) == outcome(reference)
     assert not list(Path().rglob("*.partial"))
@@ -130,7 +132,7 @@ def test_a_full_disk_stops_a_sweep_with_one_message(run, monkeypatch):
     assert (done.returncode, done.stderr.count("Running"), done.stderr.count("disk is full")) == (2, 1, 1)
 
 
-@pytest.mark.parametrize("kind", ["index", "headers", "pixels", "marks", "features", "methods"])
+@pytest.mark.parametrize("kind", ["index", "probes", "pixels", "marks", "features", "methods"])
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + bytes([b[-9] ^ 0x40]) + b[-8:]])
 def test_a_damaged_cache_entry_is_rebuilt(kind, damage, arguments, reference, cli):
     shutil.copytree(reference / "cache", "cache")

@@ -7,6 +7,9 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
+
+import torch
 
 from benchmark.backbones.checkpoint_file import CheckpointFile
 from benchmark.backbones.hub.model import Model, Towers, square_side
@@ -56,18 +59,21 @@ def timm_model(config: dict[str, Any], repository: Repository | None, checkpoint
 
 def _from_url(published: dict[str, Any]) -> Path:
     """A few of timm's models are not on the hub."""
-    from timm.models import download_cached_file
-
     if not published.get("url"):
         raise ValueError("timm has no weights for it")
-    return Path(download_cached_file(published["url"], progress=True))
+    # Where timm itself keeps them.
+    path = Path(torch.hub.get_dir(), "checkpoints", Path(urlparse(published["url"]).path).name)
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(published["url"], str(path))
+    return path
 
 
 def _build(
     architecture: str, arguments: dict[str, Any], published: dict[str, Any], weights: Path | CheckpointFile
 ) -> Towers:
     import timm  # Slow to import.
-    from timm.data import resolve_data_config
+    from timm.data.config import resolve_data_config
 
     if not timm.is_model(architecture):
         raise ValueError(f"timm {timm.__version__} has no architecture {architecture}")

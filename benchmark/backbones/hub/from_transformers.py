@@ -43,7 +43,7 @@ def _build(repository: Repository, folder: Path, checkpoint: CheckpointFile | No
 
     if (kind := repository.settings("config.json").get("model_type")) not in transformers.CONFIG_MAPPING:
         raise ValueError(f"transformers {transformers.__version__} has no {kind}, and a model's own code is never run")
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     with hushed():
         processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         model = _network(folder, checkpoint)
@@ -54,7 +54,7 @@ def _build(repository: Repository, folder: Path, checkpoint: CheckpointFile | No
         tokenizer = transformers.AutoTokenizer.from_pretrained(repository.address, trust_remote_code=False)
     length = min(tokenizer.model_max_length, model.config.text_config.max_position_embeddings)
     # SigLIP reads its last position, padding or not, and was trained with no mask.
-    full = kind.startswith("siglip")
+    full = str(kind).startswith("siglip")
     options = {"padding": "max_length", "return_attention_mask": False} if full else {"padding": True}
 
     def tokenize(sentences: list[str]) -> Any:
@@ -137,7 +137,7 @@ def _preparation(processor: Any) -> tuple[Recipe, tuple[float, ...], tuple[float
 
 def _pooled(output: Any) -> Tensor:
     """transformers 4 gives a tower's features bare."""
-    return output if isinstance(output, Tensor) else output.pooler_output  # type: ignore[no-any-return]
+    return output if isinstance(output, Tensor) else output.pooler_output
 
 
 class _Image(nn.Module):
