@@ -21,15 +21,19 @@ def setups_of(study: Study, registry: Registry) -> list[Setup]:
     """Backbone by backbone, so that each is loaded once."""
     settings = {key: value for key, value in study.changes.settings.items() if key.startswith(SHARED)}
     setups = []
+    names = registry.dataset_names(study.grid.dataset)
+    # Tables have no use for a backbone, so beside images they run once, without one.
+    tables = [name for name in names if name.partition(":")[0] == "features"]
     for backbone in study.grid.backbone or [None]:
-        for name in registry.dataset_names(study.grid.dataset):
+        for name in names:
             data, tasks = study.data, study.tasks
             for group in (g for g in study.grid.dataset if g in _GROUP_DEFAULTS and g in registry.dataset(name).groups):
                 protocol, train_on = _GROUP_DEFAULTS[group]
                 tasks = tasks.model_copy(update={"protocol": tasks.protocol or protocol})
                 if not (data.train_on or data.features) and tasks.protocol in (protocol, "episodic"):
                     data = data.model_copy(update={"train_on": train_on})
-            setups.append(Setup(name, backbone, data, tasks, settings))
+            setup = Setup(name, None if name in tables and tables != names else backbone, data, tasks, settings)
+            setups += [setup] * (setup not in setups)
     return setups
 
 

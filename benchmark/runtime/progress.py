@@ -20,7 +20,7 @@ def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[
 def bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
     """A bar that the caller advances. With no `unit` it shows a share, and no count."""
     layout = None if unit else "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
-    return tqdm(unit=f" {unit}", initial=done, bar_format=layout, **_look(label, total))
+    return tqdm(unit=f" {unit}", initial=done, bar_format=layout, smoothing=0, **_look(label, total))
 
 
 def _look(label: str, total: int | None) -> dict[str, Any]:

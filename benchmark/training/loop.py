@@ -66,6 +66,9 @@ def meta_train(
                     losses[str(step)], summed_loss = round(loss, 4), torch.zeros_like(summed_loss)
                     progress.total = end()
                     progress.set_postfix_str(f"loss {loss:.3f}, validation {score:.1f}", refresh=False)
+                else:
+                    # The first validation also reads its features, which says nothing of the steps' pace.
+                    progress.unpause()
                 if step == end():
                     break
             rng = random_stream("training", seed, step)

@@ -12,8 +12,10 @@ from helpers import blobs, blobs_catalog, run_one
 
 from benchmark import Method, UserError, api
 from benchmark.learners.nearest import NearestMean
+from benchmark.plugins.registry import Registry
 from benchmark.result import Result, result_files
 from benchmark.running.options import FIELDS, flag
+from benchmark.running.planning import setups_of
 from benchmark.running.study import Study
 
 FEW = {"protocol": "episodic", "shots": 1, "episodes": 20}
@@ -82,6 +84,12 @@ def test_tables_by_path_train_one_another_and_the_tested_one_keeps_all_its_class
     make_frame(dim=3).to_csv("b.csv")
     with pytest.raises(UserError, match=r"has 6 features, and .* has 3"):
         run_one("pn", "features:a.csv", train_on="features:b.csv", **FEW)
+
+
+def test_a_table_beside_images_runs_once_whatever_the_backbones():
+    setups = setups_of(Study.of(dataset="features:a.csv,glyphs", backbone="conv4,compact"), Registry())
+    expected = [("features:a.csv", None), ("glyphs", "conv4"), ("glyphs", "compact")]
+    assert [(setup.dataset, setup.backbone) for setup in setups] == expected
 
 
 def test_a_folder_of_classes_is_never_searched_for_another_data_set(make_photos, cli):

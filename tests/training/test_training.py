@@ -1,5 +1,6 @@
 """Meta-training and backbones, on made-up pictures."""
 
+import io
 import logging
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import torch
 from helpers import blobs, blobs_catalog, mean_of, run_one, runner_and_job, shaken
 from pictures import SIZE, Patterns, patterns
 from torch.testing import assert_close
+from tqdm import tqdm
 
 from benchmark import Recipe, UserError
 from benchmark.backbones import architectures, pretrain
@@ -95,6 +97,21 @@ def test_meta_training_helps_and_keeps_the_best_validated_step():
     assert history["kept"] == steps[np.argmax(scores)] == steps[-3]
     assert list(history["losses"]) == list(history["scores"])[1:]
     assert history["losses"][str(history["kept"])] < history["losses"]["20"] / 1.5
+
+
+def test_the_bar_runs_to_where_training_will_stop_and_shows_its_scores(monkeypatch):
+    bars = []
+
+    def recording(label, total, unit, done):
+        bars.append((total, tqdm(total=total, file=io.StringIO())))
+        return bars[0][1]
+
+    monkeypatch.setattr("benchmark.training.loop.bar", recording)
+    (history,) = run_one("pn", blobs(), shots=1, settings={"validate_every": 5, "patience": 2}).validation
+    ((first_total, bar),) = bars
+    last = list(history["scores"])[-1]
+    assert (first_total, bar.total, bar.n) == (10, int(last), int(last))
+    assert f"validation {history['scores'][last]:.1f}" in bar.postfix
 
 
 def test_ruinous_training_leaves_the_starting_weights():
