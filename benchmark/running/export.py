@@ -74,7 +74,7 @@ def _features(bench: Workbench, seed: int, drawn: bool, settings: dict[str, str]
         raise UserError(f"The features would be over {_MOST_VALUES:,} values. --drawn keeps those that tasks draw.")
     rows = np.arange(count) if rows is None else rows
     features.ensure(rows)
-    arrays = {
+    arrays: dict[str, Any] = {
         "features": features.store.values[features.store.places(rows)],
         "labels": catalog.classes_of(rows),
         "ids": _ids(bench, rows),
@@ -86,7 +86,7 @@ def _features(bench: Workbench, seed: int, drawn: bool, settings: dict[str, str]
     if naming := naming_of(features, settings.get("prompt")):
         # At their own lengths, on which CLAP's steps depend.
         arrays["text"] = (naming.text * (1 if naming.lengths is None else naming.lengths[:, None])).cpu().numpy()
-    np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
+    np.savez(content := io.BytesIO(), **arrays)
     return content.getvalue()
 
 
