@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmark.learners.layers import Scale, lstm_step
-from benchmark.runtime.compute import reduced
+from benchmark.runtime.compute import has_bfloat16, reduced
 
 
 def _silence(lstm: nn.Module) -> None:
@@ -30,7 +30,8 @@ class SupportContext(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # On a CPU the LSTM's backward pass is slower in bfloat16 than in float32, on long sequences many times so.
-        with nullcontext() if x.is_cpu and torch.is_grad_enabled() else reduced():
+        # A CPU that only emulates bfloat16 has no such LSTM at all.
+        with nullcontext() if x.is_cpu and (torch.is_grad_enabled() or not has_bfloat16(x.device)) else reduced():
             forwards, backwards = self.lstm(x)[0].chunk(2, dim=-1)
         embedded: Tensor = x + forwards + backwards
         return embedded

@@ -53,11 +53,11 @@ def choose(device: str = "auto", precision: str = "auto", threads: int | None = 
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UserError(f"Cannot use device {device!r}: {str(error).splitlines()[0]}") from error
     if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16(chosen) else "float32"
+        precision = "bfloat16" if has_bfloat16(chosen) else "float32"
     return Compute(chosen, precision, threads)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features = torch.cpu.get_capabilities()

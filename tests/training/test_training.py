@@ -169,3 +169,8 @@ def test_the_track_follows_what_the_backbone_saw(seen, track):
 def test_bfloat16_is_chosen_only_where_it_is_native(flags, precision, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
     assert compute.choose("cpu").precision == precision
+
+
+def test_a_matching_network_runs_in_bfloat16_on_any_cpu():
+    result = run_one("mn", blobs(spread=0.3), shots=1, trials=1, precision="bfloat16", settings={"steps": 1})
+    assert mean_of(result, "novel_top1", 1) > 80
