@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 import pandas as pd
 
 from benchmark.core.settings import split_list
-from benchmark.running.options import FIELDS, WHEREABOUTS, Changes
+from benchmark.running.options import FIELDS, FITTING, WHEREABOUTS, Changes
 
 if TYPE_CHECKING:
     from benchmark.core.method import Method
@@ -98,7 +98,7 @@ def available(
     return pd.DataFrame(inventory(kind, Changes.of({"plugins": plugins}).plugins))
 
 
-@_with_options(("backbone", "seed", "settings", "tune", "plugins", "data_root", "download", "device", "cache"))
+@_with_options(FITTING)
 def fit(
     *given: Any,
     examples: "Labelled | None" = None,

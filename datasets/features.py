@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from benchmark.data import own
-from benchmark.data.catalog import Catalog
+from benchmark.data.catalog import DECLARED, Catalog
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.formats import table
 from benchmark.data.formats.table_files import TableFile
@@ -32,7 +32,7 @@ DATASETS = [
         load,
         protocols=("episodic", "lowshot", "variable", "kshot"),
         backbone="imported",
-        options={**own.OPTIONS, **table.OPTIONS, "trained_on": "unknown", "backbone": "imported"},
+        options={**own.OPTIONS, **table.OPTIONS, **DECLARED},
         licence="Yours",
         citation="None: the data is yours",
         version=1,

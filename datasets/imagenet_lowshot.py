@@ -8,7 +8,7 @@ import numpy as np
 from benchmark.core.groups import Ints, spans
 from benchmark.core.recipe import Recipe
 from benchmark.data import ilsvrc
-from benchmark.data.catalog import Catalog, Embeddings, ExampleSplit, Images, LowShotSplit
+from benchmark.data.catalog import DECLARED, Catalog, Embeddings, ExampleSplit, Images, LowShotSplit
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.files import ImageFiles, content_digest
 from benchmark.data.formats.hdf5 import FeatureFolder
@@ -124,7 +124,7 @@ DATASETS = [
         load_imagenet,
         backbone="resnet10",
         recipe=Recipe(size=224, centre=0.875, epochs=90, batch=256, weight_decay=1e-4, schedule="steps"),
-        options={"trained_on": "unknown", "backbone": "imported"},
+        options=DECLARED,
         licence=_LICENCE,
         citation=_CITATION,
         version=1,

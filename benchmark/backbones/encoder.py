@@ -45,9 +45,9 @@ class Encoder(nn.Module):
         features = torch.stack([self._encode(self._view(batch, number)) for number in range(views)])
         return features.mean(0).view(*images.shape[:-3], -1)
 
-    def augmented(self, images: Tensor) -> Tensor:
-        """A random view of each image, as in training. It draws from torch's global generator."""
-        return torch.unflatten(random_view(images.flatten(0, -4), self.recipe, None), 0, images.shape[:-3])
+    def augmented(self, images: Tensor, rng: torch.Generator | None = None) -> Tensor:
+        """A random view of each image, as in training. With no `rng` it draws from torch's global generator."""
+        return torch.unflatten(random_view(images.flatten(0, -4), self.recipe, rng), 0, images.shape[:-3])
 
     def single_view(self, trainable: bool) -> Self:
         """For training, which shows it random views instead; each further view would multiply the cost."""

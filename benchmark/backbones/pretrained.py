@@ -42,9 +42,8 @@ _IMAGENET_RECIPE = Recipe(size=224, centre=0.875, resize=Resize("bilinear"))
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def load_pretrained(name: str, suggested: Recipe, given: Mapping[str, str], cache: Cache | None = None) -> Backbone:
+def load_pretrained(name: str, suggested: Recipe, given: Mapping[str, str], cache: Cache) -> Backbone:
     """`suggested` is the data set's recipe, and `given` the user's `backbone.` settings."""
-    cache = cache or Cache.at()
     design, written = parted(name, cache)
     if not written and (os.path.isfile(os.path.expanduser(name)) or name.endswith(_WEIGHTS_SUFFIXES)):  # noqa: PTH111, PTH113 - they take any text
         raise UserError(f"A checkpoint does not say what network it is for. Name that too: --backbone resnet50:{name}")

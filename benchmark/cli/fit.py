@@ -10,12 +10,12 @@ from benchmark.cli.imports import uncollected
 from benchmark.cli.options import with_options
 from benchmark.errors import listing
 from benchmark.running.failures import ending_plainly
+from benchmark.running.options import FITTING
 
-SHARED = ["backbone", "seed", "settings", "tune", "plugins", "data_root", "download", "device", "cache"]
 TrainOn = Annotated[str | None, Option(help="Base classes: a data set's name, a folder or a table.")]
 
 
-@with_options(SHARED)
+@with_options(FITTING)
 def command(
     examples: Annotated[
         Path, Argument(help="A folder with a folder of images for each class, or a table with labels.")

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from benchmark.cli.fit import SHARED, TrainOn
+from benchmark.cli.fit import TrainOn
 from benchmark.cli.imports import uncollected
 from benchmark.cli.options import with_options
 from benchmark.errors import UserError
 from benchmark.running.failures import ending_plainly
-from benchmark.running.options import flag
+from benchmark.running.options import FITTING, flag
 from benchmark.runtime.progress import log
 from benchmark.storage.output import check_output, write_output
 
@@ -26,7 +26,7 @@ _HEADER = "id,label,confidence,known\n"
 _FOR_FITTING = ("method", "examples", "train_on", "seed", "tune", "data_root", "download")
 
 
-@with_options(SHARED)
+@with_options(FITTING)
 def command(
     new: Annotated[list[Path], Argument(help="Images or folders of them; or tables of features.")],
     model: Annotated[Path | None, Option(help="A folder that `fit` wrote.")] = None,

@@ -20,12 +20,11 @@ class Naming:
     sentences: NDArray[np.str_] | None
     fingerprint: str
     #: [classes]: the lengths that `text` had at first.
-    lengths: Tensor | None = None
+    lengths: Tensor
 
     def added_to(self, support: Support, rows: Ints) -> Support:
         """`rows` is [episodes, ways]: one example of each label."""
         classes = self.classes_of(rows)
         sentences = None if self.sentences is None else self.sentences[classes]
         places = support.on_device(classes)
-        lengths = None if self.lengths is None else self.lengths[places]
-        return replace(support, text=self.text[places], sentences=sentences, text_lengths=lengths)
+        return replace(support, text=self.text[places], sentences=sentences, text_lengths=self.lengths[places])

@@ -14,6 +14,9 @@ from benchmark.core.groups import Groups, Ints, spans
 from benchmark.errors import UserError, listing
 from benchmark.runtime.digest import digest
 
+#: What `--set data.KEY=VALUE` may declare about features that were computed elsewhere.
+DECLARED = {"trained_on": "unknown", "backbone": "imported"}
+
 
 class Images(ABC):
     """Pictures by row. `open` is called from several threads."""

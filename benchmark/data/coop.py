@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from benchmark.core.groups import Ints
-from benchmark.data.catalog import Catalog, Embeddings, ExampleSplit, FixedTrial, Images
+from benchmark.data.catalog import DECLARED, Catalog, Embeddings, ExampleSplit, FixedTrial, Images
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import Download, from_github
 from benchmark.data.files import content_digest
@@ -28,7 +28,6 @@ from benchmark.runtime.progress import track
 T = TypeVar("T")
 
 GROUP = "coop"
-OPTIONS = {"trained_on": "unknown", "backbone": "imported"}
 _SOURCE = ("linzhiqiu/cross_modal_adaptation", "ac9077ee4e422f768c9b9109551468605e33ec9a")
 _FOLDER = "splits/coop"
 _CITATION = "Zhou et al., Learning to Prompt for Vision-Language Models, 2022"
@@ -156,7 +155,7 @@ class CoopSet:
             self.load,
             protocols=("kshot", "episodic", "variable"),
             backbone="clip_vit_b32",
-            options=OPTIONS,
+            options=DECLARED,
             groups=(GROUP,),
             licence=licence,
             citation=f"{citation}; {_CITATION}",

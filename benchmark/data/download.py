@@ -1,22 +1,18 @@
 """Files from pinned addresses. The only code that fetches data."""
 
 import hashlib
-import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
-from logging import INFO
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
-from tqdm import tqdm
 
 from benchmark.data.formats.archives import unpack
 from benchmark.data.reading import stand_in
 from benchmark.errors import UserError
-from benchmark.runtime.progress import log
+from benchmark.runtime.progress import byte_bar, log
 
 #: Seconds to wait after each try in a row that got no further.
 _PAUSES = (1, 2, 4, 8)
@@ -96,7 +92,7 @@ class Download:
             response.raise_for_status()
             with partial.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
                 done, rest = file.tell(), int(response.headers.get("Content-Length", 0))
-                with _bar(self.name, done, done + rest if rest else None) as bar:
+                with byte_bar(self.name, done + rest if rest else None, done) as bar:
                     for block in response.iter_content(1 << 16):
                         bar.update(file.write(block))
 
@@ -111,18 +107,6 @@ class Download:
             raise UserError(
                 f"{self.url} did not give the expected file: its checksum differs{reason and '; '}{reason}."
             )
-
-
-def _bar(label: str, done: int, total: int | None) -> Any:
-    """With the pace of `track`'s bars."""
-    pace = 0.2 if sys.stderr.isatty() else 20.0
-    shown: dict[str, Any] = {
-        "leave": False,
-        "delay": max(1.0, pace),
-        "mininterval": pace,
-        "disable": not log.isEnabledFor(INFO),
-    }
-    return tqdm(desc=label, initial=done, total=total, unit="B", unit_scale=True, **shown)
 
 
 def _size(path: Path) -> int:

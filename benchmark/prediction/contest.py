@@ -11,7 +11,6 @@ from benchmark.backbones.features import Extracted
 from benchmark.backbones.text import naming_of, why_no_names
 from benchmark.core.base import Base
 from benchmark.core.method import Method
-from benchmark.core.settings import configured
 from benchmark.core.support import Support
 from benchmark.errors import Unsupported, UserError
 from benchmark.prediction.calibration import Trial, tried
@@ -24,7 +23,7 @@ from benchmark.running.study import Study
 from benchmark.running.workbench import Workbench
 from benchmark.runtime.progress import log, track
 from benchmark.training.fitness import refuse_if_unfit
-from benchmark.training.search import best_trained, options_of, with_grid
+from benchmark.training.search import as_asked, best_trained, options_of
 from benchmark.training.trainer import Trainer
 
 # Adapting the features to a task takes time with the square of their width.
@@ -89,9 +88,8 @@ class Contest:
     def _configured(self, method: Method, embedded: Embedded) -> Method:
         """The examples are one episode, unless the method is trained for another data set's protocol."""
         changes, bench = self._study.changes, embedded.bench
-        for preset in (*bench.kind.presets, bench.kind.name) if bench else ("episodes", "episodic"):
-            method = configured(method, method.presets.get(preset, {}))
-        return with_grid(configured(method, changes.settings), changes.tune)
+        presets = (*bench.kind.presets, bench.kind.name) if bench else ("episodes", "episodic")
+        return as_asked(method, presets, changes.settings, changes.tune)
 
     def _entrants_of(self, method: Method, embedded: Embedded, supports: dict[int, Support]) -> Iterator[Entrant]:
         if method.unavailable:

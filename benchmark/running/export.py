@@ -14,6 +14,7 @@ from benchmark.backbones.features import Extracted
 from benchmark.backbones.text import naming_of
 from benchmark.core.groups import Ints
 from benchmark.data.catalog import Catalog
+from benchmark.data.formats.table import MAX_VALUES
 from benchmark.errors import Unsupported, UserError, unknown_name
 from benchmark.protocols.episodes import Episodes
 from benchmark.reporting.records import as_cell
@@ -24,7 +25,6 @@ from benchmark.storage.output import check_output, write_output
 from benchmark.storage.usage import in_use
 
 KINDS = ("backbone", "features", "episodes")
-_MOST_VALUES = 500_000_000
 
 
 def export(kind: str, output: Path, drawn: bool = False, **options: Any) -> None:
@@ -70,8 +70,8 @@ def _features(bench: Workbench, seed: int, drawn: bool, settings: dict[str, str]
     catalog, features = bench.catalog, bench.features
     count = int(catalog.sizes.sum())
     rows = np.unique(np.concatenate([part.rows() for part in bench.protocol(seed).parts()])) if drawn else None
-    if (count if rows is None else len(rows)) * features.dim > _MOST_VALUES:
-        raise UserError(f"The features would be over {_MOST_VALUES:,} values. --drawn keeps those that tasks draw.")
+    if (count if rows is None else len(rows)) * features.dim > MAX_VALUES:
+        raise UserError(f"The features would be over {MAX_VALUES:,} values. --drawn keeps those that tasks draw.")
     rows = np.arange(count) if rows is None else rows
     features.ensure(rows)
     arrays: dict[str, Any] = {

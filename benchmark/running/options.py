@@ -124,3 +124,5 @@ class Execution(Options):
 FIELDS = {name: field for kind in (Grid, Changes, Data, Tasks, Execution) for name, field in kind.model_fields.items()}
 #: Those that say where things are, which `rerun` takes from the user and not from a file.
 WHEREABOUTS = ("plugins", "data_root", "features", "download", "device", "cache")
+#: Those that `fit` and `predict` take too.
+FITTING = ("backbone", "seed", "settings", "tune", "plugins", "data_root", "download", "device", "cache")

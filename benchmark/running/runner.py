@@ -9,7 +9,7 @@ import torch
 
 from benchmark.backbones.features import Extracted
 from benchmark.core.method import Method
-from benchmark.core.settings import configured, resolve_keys
+from benchmark.core.settings import resolve_keys
 from benchmark.errors import Unsupported, UserError
 from benchmark.plugins.registry import Registry
 from benchmark.protocols.protocol import Evaluation, Protocol
@@ -28,7 +28,7 @@ from benchmark.storage.cache import Cache
 from benchmark.training.feeding import naming_for, solver_of
 from benchmark.training.fitness import refuse_if_unfit
 from benchmark.training.loop import META_TRAINING
-from benchmark.training.search import best_trained, options_of, validated, with_grid
+from benchmark.training.search import as_asked, best_trained, options_of, validated
 from benchmark.training.trainer import Trainer, completed
 
 
@@ -50,11 +50,11 @@ class Runner:
         return self._bench
 
     def method(self, job: Job, settings: Mapping[str, str] | None = None) -> Method:
-        """Later settings win: the method's own, its presets, and the user's or else `settings`."""
-        kind, method = self.workbench(job.setup).kind, self.registry.method(job.method)
-        for preset in (*kind.presets, kind.name, *["end_to_end"] * job.changes.end_to_end):
-            method = configured(method, method.presets.get(preset, {}))
-        return with_grid(configured(method, job.changes.settings if settings is None else settings), job.changes.tune)
+        """With the user's settings, or else with `settings`."""
+        kind, changes = self.workbench(job.setup).kind, job.changes
+        presets = (*kind.presets, kind.name, *["end_to_end"] * changes.end_to_end)
+        settings = changes.settings if settings is None else settings
+        return as_asked(self.registry.method(job.method), presets, settings, changes.tune)
 
     def check(self, job: Job) -> None:
         """Raise what can be known before any training."""

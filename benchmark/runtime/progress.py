@@ -23,6 +23,10 @@ def bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
     return tqdm(unit=f" {unit}", initial=done, bar_format=layout, smoothing=0, **_look(label, total))
 
 
+def byte_bar(label: str, total: int | None, done: int) -> "tqdm[NoReturn]":
+    return tqdm(unit="B", unit_scale=True, initial=done, **_look(label, total))
+
+
 def _look(label: str, total: int | None) -> dict[str, Any]:
     """Quick loops show nothing, and log files get few updates."""
     interval = 0.2 if sys.stderr.isatty() else 20.0

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.backbones.augment import random_view
 from benchmark.backbones.encoder import Encoder
 from benchmark.backbones.features import Extracted, Features, embed
 from benchmark.backbones.pixels import Pixels
@@ -69,9 +68,7 @@ def training_scores(
         if not isinstance(model.encoder, Encoder):
             return features.take(rows)
         assert isinstance(features, Extracted)
-        return torch.unflatten(
-            random_view(features.pixels.take(rows.ravel()), model.encoder.recipe, rng), 0, rows.shape
-        )
+        return model.encoder.augmented(features.pixels.take(rows), rng)
 
     support = Support(take(episodes.support), episodes.counts, episodes.base_classes)
     if naming is not None:

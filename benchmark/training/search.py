@@ -16,7 +16,16 @@ from benchmark.training.trainer import Trained, Trainer
 _MOST_CANDIDATES = 1000
 
 
-def with_grid(method: Method, grid: Mapping[str, Sequence[str]]) -> Method:
+def as_asked(
+    method: Method, presets: Sequence[str], settings: Mapping[str, str], grid: Mapping[str, Sequence[str]]
+) -> Method:
+    """Later settings win: the method's own, its presets of these names, and the user's."""
+    for preset in presets:
+        method = configured(method, method.presets.get(preset, {}))
+    return _with_grid(configured(method, settings), grid)
+
+
+def _with_grid(method: Method, grid: Mapping[str, Sequence[str]]) -> Method:
     """Every combination of the values that concern the method, with each of its own candidates."""
     if not (grid := resolve_keys(method, grid)):
         return method

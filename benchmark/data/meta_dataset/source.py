@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmark.core.recipe import Recipe
 from benchmark.data import coop
-from benchmark.data.catalog import Catalog, ClassSplit, Embeddings
+from benchmark.data.catalog import DECLARED, Catalog, ClassSplit, Embeddings
 from benchmark.data.coop import CoopSet
 from benchmark.data.dataset import Dataset, Location
 from benchmark.data.download import Download
@@ -143,7 +143,7 @@ class Source:
             protocols=("variable", "episodic", *["lowshot"] * trainable, *["kshot"] * bool(self.coop)),
             backbone="resnet18",
             recipe=Recipe(fit="aligned"),
-            options=coop.OPTIONS if self.coop else {},
+            options=DECLARED if self.coop else {},
             groups=(GROUP, coop.GROUP) if self.coop else (GROUP,),
             licence=licence,
             citation=f"{citation}; {_CITATION}",
